@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint bench services services-stop lock
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -r requirements.lock
+	$(BIN)/pip install -q --no-deps --no-build-isolation -e .
+	touch $@
+
+# pure-ldp needs older NumPy and xxhash than Hubbub is pinned to.
+.venv-peers/installed: benchmarks/peers.lock
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install -q -r $<
+	touch $@
+
+demo: install
+	$(BIN)/hubbub demo
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/python tools/services.py run $(BIN)/pytest $(ARGS)
+
+bench: install .venv-peers/installed
+	$(BIN)/python tools/services.py run $(BIN)/python -m benchmarks $(ARGS)
+
+services:
+	$(PYTHON) tools/services.py start
+
+services-stop:
+	$(PYTHON) tools/services.py stop
+
+UV ?= uv
+COMPILE := $(UV) pip compile -q --universal --python-version 3.11 --no-header --no-annotate
+
+lock:
+	$(COMPILE) pyproject.toml --extra server --group dev -o requirements.lock
+	$(COMPILE) benchmarks/peers.in -o benchmarks/peers.lock
