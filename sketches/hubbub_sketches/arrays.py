@@ -1,0 +1,24 @@
+"""Names for the array types that cross modules."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+
+def blocks(length: int, size: int) -> Iterator[slice]:
+    """Slices that cover `length`, so that a computation's temporaries stay in the cache."""
+    size = max(size, 1)
+    return (slice(start, min(start + size, length)) for start in range(0, length, size))
+
+
+def listed(numbers: Floats) -> list[Any]:
+    """Python floats, with None for NaN."""
+    missing = np.isnan(numbers)
+    return list((np.where(missing, np.array(None), numbers) if missing.any() else numbers).tolist())

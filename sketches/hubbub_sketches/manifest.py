@@ -1,0 +1,96 @@
+"""One version of a metric, resolved to integers. Clients run it; they choose nothing."""
+
+import hashlib
+import json
+from abc import abstractmethod
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from hubbub_sketches.arrays import Array, Mask, blocks
+from hubbub_sketches.durations import DAY
+from hubbub_sketches.noise import Noise
+from hubbub_sketches.oracles import AnyOracle
+from hubbub_sketches.oracles.base import Frozen
+from hubbub_sketches.report import MAX_COUNTERS, MAX_ROWS, Bits, Draws, Layout, Reports
+
+FORMAT = 1
+LONGEST = 36_500 * DAY
+NAME_PATTERN = r"^[A-Za-z][A-Za-z0-9_.-]{0,63}$"
+
+Epsilon = Annotated[float, Field(ge=0.01, le=20, allow_inf_nan=False)]
+Seconds = Annotated[int, Field(ge=1, le=LONGEST)]
+
+
+def digest(content: object) -> str:
+    text = json.dumps(content, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+class Manifest(Frozen):
+    """A field added later must default to None, which is not written: fingerprints then stay."""
+
+    format: Literal[1] = 1
+    name: Annotated[str, Field(pattern=NAME_PATTERN)]
+    kind: str
+    mechanism: Annotated[str, Field(max_length=32)]
+    epsilon: Epsilon
+    window: Seconds
+    grace: Seconds
+    sections: Annotated[tuple[AnyOracle, ...], Field(min_length=1, max_length=512)]
+
+    @model_validator(mode="after")
+    def _keeps_its_word(self) -> Self:
+        too_many_rows = any(isinstance(p, Bits) and p.rows > MAX_ROWS for p in self.layout.parts)
+        if self.layout.size > MAX_COUNTERS or too_many_rows:
+            raise ValueError(
+                f"params: need {self.layout.size:,} counters, and the limit is "
+                f"{MAX_COUNTERS:,}; choose smaller sizes"
+            )
+        if self.spent > self.epsilon:
+            raise ValueError(f"its thresholds spend epsilon {self.spent:.6g}, not {self.epsilon:g}")
+        return self
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.model_dump(exclude_none=True))
+
+    def to_json(self) -> dict[str, Any]:
+        return {"fingerprint": self.fingerprint, **self.model_dump(mode="json", exclude_none=True)}
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(tuple(section.part for section in self.sections))
+
+    @property
+    def spent(self) -> float:
+        """The epsilon of one report, from the thresholds."""
+        return sum(section.epsilon for section in self.sections)
+
+    def window_of(self, moment: float) -> int:
+        return int(moment // self.window) * self.window
+
+    def closes(self, window: int) -> int:
+        """When the window that starts at `window` stops taking reports."""
+        return window + self.window + self.grace
+
+    @abstractmethod
+    def items(self, values: Iterable[Any]) -> Array:
+        """The values as what is randomized, one entry a row. Still private."""
+
+    @abstractmethod
+    def notes(self, items: Array) -> dict[str, Mask]:
+        """The rows that are not counted as they were given, by what became of them."""
+
+    @abstractmethod
+    def draw(self, items: Array, noise: Noise) -> list[Draws]:
+        """Each part of the items' reports."""
+
+    def randomize(self, items: Array, noise: Noise) -> Reports:
+        rows = np.zeros(len(items), self.layout.dtype)
+        for block in blocks(len(items), min((1 << 17) // rows.itemsize, 1 << 14)):
+            self.layout.fill(rows[block], self.draw(items[block], noise))
+        return Reports(self.fingerprint, rows)

@@ -1,0 +1,22 @@
+"""Frequency oracles, and the mechanism names that choose them."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from hubbub_sketches.oracles.auto import Auto
+from hubbub_sketches.oracles.base import Mechanism
+from hubbub_sketches.oracles.classic import Cms, Grr, Hcms
+from hubbub_sketches.oracles.hashed import Hashed
+from hubbub_sketches.oracles.listed import AnyListedOracle
+from hubbub_sketches.oracles.rappor import Rappor, RapporMechanism
+
+AnyOracle = Annotated[AnyListedOracle | Hashed | Rappor, Field(discriminator="oracle")]
+
+MECHANISMS: dict[str, type[Mechanism]] = {
+    "auto": Auto,
+    "grr": Grr,
+    "rappor": RapporMechanism,
+    "cms": Cms,
+    "hcms": Hcms,
+}

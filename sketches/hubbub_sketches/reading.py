@@ -1,0 +1,53 @@
+"""The questions that counters can be asked. Each kind answers some of them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+from hubbub_sketches.answers import Counted, Privacy
+from hubbub_sketches.arrays import Array
+from hubbub_sketches.errors import QueryError
+from hubbub_sketches.manifest import Manifest
+
+M = TypeVar("M", bound=Manifest)
+
+
+class Reading(Generic[M]):
+    """Counters of one or more versions of a metric, decoded when first asked and then kept."""
+
+    def __init__(self, current: M, counters: Sequence[tuple[M, Array]], min_reports: int) -> None:
+        self.current = current
+        sizes = [manifest.layout.count_reports(array) for manifest, array in counters]
+        self.counters = [entry for entry, size in zip(counters, sizes, strict=True) if size]
+        self.reports = sum(sizes)
+        self.withheld: str | None = None
+        if not self.reports:
+            self.withheld = "no reports"
+        elif self.reports < min_reports:
+            self.withheld = f"{self.reports:,} reports are fewer than min_reports ({min_reports:,})"
+
+    def heading(self) -> dict[str, Any]:
+        """The fields that every answer has."""
+        used = [manifest for manifest, _ in self.counters]
+        return {
+            "metric": self.current.name,
+            "reports": self.reports,
+            "privacy": Privacy(
+                epsilon=max(manifest.epsilon for manifest in used or [self.current])
+            ),
+            "versions": [manifest.fingerprint for manifest in used],
+            "withheld": self.withheld,
+        }
+
+    def _cannot(self, question: str) -> QueryError:
+        return QueryError(
+            f"{self.current.name} is a {self.current.kind} metric, which has no {question}"
+        )
+
+    def histogram(self) -> Counted:
+        raise self._cannot("histogram")
+
+    def top(self, k: int) -> Counted:
+        raise self._cannot("top list")
+
+    def frequency(self, values: Iterable[Any]) -> Counted:
+        raise self._cannot("frequencies")

@@ -1,0 +1,72 @@
+"""The one spelling under which a value is counted. The empty string is the null value."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from itertools import repeat
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from hubbub_sketches.errors import InputError
+
+NULL = ""
+
+# Listed, because languages disagree on what else is white space.
+_SPACE = " \t\n\v\f\r\xa0"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_composed = partial(unicodedata.normalize, "NFC")
+
+
+def as_list(column: Iterable[Any], name: str = "values") -> Sequence[Any]:
+    """A list, tuple, generator, NumPy or Arrow array or pandas Series, as plain objects."""
+    if isinstance(column, list | tuple):
+        return column
+    if isinstance(column, str | bytes | Mapping) or not isinstance(column, Iterable):
+        raise InputError(
+            f"{name} must be a list, array or Series with one entry a row, "
+            f"not a {type(column).__name__}; put a single one in a list"
+        )
+    if hasattr(column, "columns"):
+        raise InputError(f"{name} must be one column, not a whole table")
+    if isinstance(column, np.ndarray) and column.dtype.kind in "mM":
+        return list(column)  # tolist() would turn nanoseconds into bare integers
+    return column.tolist() if hasattr(column, "tolist") else list(column)
+
+
+def is_missing(value: object) -> bool:
+    # pandas' NA and NaT are told by name: pandas is not a dependency.
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(value, Number | np.generic) and bool(value != value)
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, str):
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if is_missing(value):
+        return NULL
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    # pandas turns a column of integers into floats as soon as one is missing.
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    if isinstance(value, Number):
+        return str(value)
+    raise InputError(f"a value must be text, a number or None, not a {type(value).__name__}")
+
+
+def canonical(values: Sequence[Any]) -> list[str]:
+    """Each value as trimmed NFC text."""
+    try:
+        joined = "".join(values)
+        joined.encode()
+    except (TypeError, UnicodeEncodeError):
+        values = list(map(_spell, values))
+        joined = "".join(values)
+    trimmed = map(str.strip, values, repeat(_SPACE))
+    return list(trimmed if joined.isascii() else map(_composed, trimmed))
