@@ -14,12 +14,13 @@ from pydantic import (
     model_validator,
 )
 
+from hubbub_sketches.columns import as_list
 from hubbub_sketches.durations import DAY, format_duration, parse_duration
 from hubbub_sketches.manifest import LONGEST, Epsilon, Manifest, digest
 from hubbub_sketches.mistakes import choose_from, explain
 from hubbub_sketches.oracles import MECHANISMS, AnyOracle
 from hubbub_sketches.oracles.base import Frozen, Mechanism
-from hubbub_sketches.texts import NULL, as_list, canonical
+from hubbub_sketches.texts import NULL, canonical
 
 MOST_VALUES = 2_000_000
 

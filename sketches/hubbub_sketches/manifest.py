@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from hubbub_sketches.answers import Privacy
 from hubbub_sketches.arrays import Array, Mask, blocks
 from hubbub_sketches.durations import DAY
 from hubbub_sketches.noise import Noise
@@ -18,6 +19,7 @@ from hubbub_sketches.oracles.base import Frozen
 from hubbub_sketches.report import MAX_COUNTERS, MAX_ROWS, Bits, Draws, Layout, Reports
 
 FORMAT = 1
+CLOCK_SKEW = 300  # seconds that a sender's clock may run ahead
 LONGEST = 36_500 * DAY
 NAME_PATTERN = r"^[A-Za-z][A-Za-z0-9_.-]{0,63}$"
 
@@ -76,6 +78,36 @@ class Manifest(Frozen):
     def closes(self, window: int) -> int:
         """When the window that starts at `window` stops taking reports."""
         return window + self.window + self.grace
+
+    def seals(self, window: int) -> int:
+        """When a marker may seal it. The margin is for a broker whose clock steps back."""
+        return self.closes(window) + min(max(self.window // 10, 1), 60)
+
+    def refusal(self, window: int, moment: float) -> str | None:
+        """Why reports for this window do not count if they reach the log at `moment`."""
+        if moment >= window + self.window + self.grace:
+            return "late"
+        if window > moment + CLOCK_SKEW:
+            return "future"
+        return "misaligned" if window % self.window else None
+
+    @property
+    def central(self) -> bool:
+        """Whether reports are raw votes, which only a trusted server may see."""
+        return False
+
+    @property
+    def privacy(self) -> Privacy:
+        return Privacy(epsilon=self.epsilon)
+
+    def adds_to(self, other: "Manifest") -> bool:
+        """Whether one answer can cover both versions."""
+        return (self.kind, self.central) == (other.kind, other.central)
+
+    @property
+    @abstractmethod
+    def questions(self) -> list[str]:
+        """What it can be asked, the usual question first."""
 
     @abstractmethod
     def items(self, values: Iterable[Any]) -> Array:

@@ -14,6 +14,10 @@ def choose_from(given: object, choices: Iterable[str]) -> str:
     return f"choose from {shown}" if choices else "remove it"
 
 
+def no_such_metric(name: str, names: Iterable[str]) -> str:
+    return f"there is no metric {name!r:.80}; {choose_from(name, names)}"
+
+
 def explain(error: ValidationError, model: type[BaseModel], within: str = "") -> str:
     findings = []
     for finding in error.errors():

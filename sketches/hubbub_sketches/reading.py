@@ -1,9 +1,10 @@
 """The questions that counters can be asked. Each kind answers some of them."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
-from hubbub_sketches.answers import Counted, Privacy
+from hubbub_sketches.answers import Counted
 from hubbub_sketches.arrays import Array
 from hubbub_sketches.errors import QueryError
 from hubbub_sketches.manifest import Manifest
@@ -31,9 +32,7 @@ class Reading(Generic[M]):
         return {
             "metric": self.current.name,
             "reports": self.reports,
-            "privacy": Privacy(
-                epsilon=max(manifest.epsilon for manifest in used or [self.current])
-            ),
+            "privacy": max((m.privacy for m in used or [self.current]), key=attrgetter("epsilon")),
             "versions": [manifest.fingerprint for manifest in used],
             "withheld": self.withheld,
         }

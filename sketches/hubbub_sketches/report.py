@@ -175,6 +175,15 @@ class Layout:
             raise FormatError("a report names labels that its metric does not have")
         return rows
 
+    def check(self, payload: bytes) -> None:
+        """`parse` without the result. A device's usual report is checked without NumPy."""
+        if len(payload) != 4 or int.from_bytes(payload, "little") >= self._plain_cells:
+            self.parse(payload)
+
+    @cached_property
+    def _plain_cells(self) -> int:
+        return self.size if self.dtype.itemsize == 4 and isinstance(self.parts[0], Cell) else 0
+
     def tally(self, rows: Array) -> Counts:
         groups = rows["group"] if self.groups > 1 else None
         return Counts.total(

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import repeat
 from numbers import Number
@@ -18,22 +18,6 @@ NULL = ""
 _SPACE = " \t\n\v\f\r\xa0"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _composed = partial(unicodedata.normalize, "NFC")
-
-
-def as_list(column: Iterable[Any], name: str = "values") -> Sequence[Any]:
-    """A list, tuple, generator, NumPy or Arrow array or pandas Series, as plain objects."""
-    if isinstance(column, list | tuple):
-        return column
-    if isinstance(column, str | bytes | Mapping) or not isinstance(column, Iterable):
-        raise InputError(
-            f"{name} must be a list, array or Series with one entry a row, "
-            f"not a {type(column).__name__}; put a single one in a list"
-        )
-    if hasattr(column, "columns"):
-        raise InputError(f"{name} must be one column, not a whole table")
-    if isinstance(column, np.ndarray) and column.dtype.kind in "mM":
-        return list(column)  # tolist() would turn nanoseconds into bare integers
-    return column.tolist() if hasattr(column, "tolist") else list(column)
 
 
 def is_missing(value: object) -> bool:

@@ -39,9 +39,6 @@ class Upload(NamedTuple):
             pieces += _ENTRY_HEADER.pack(bytes.fromhex(fingerprint), window, len(payload)), payload
         return b"".join(pieces)
 
-    def partition(self, partitions: int) -> int:
-        return int.from_bytes(self.id[:4], "little") % partitions
-
 
 class Column(NamedTuple):
     """What many uploads hold for one slot."""

@@ -10,10 +10,11 @@ import numpy as np
 
 from hubbub_sketches.answers import Counted, Item
 from hubbub_sketches.arrays import Array, Floats, Integers, listed
+from hubbub_sketches.columns import as_list
 from hubbub_sketches.errors import QueryError
 from hubbub_sketches.estimates import ALPHA, Estimates, z_above
 from hubbub_sketches.reading import M, Reading
-from hubbub_sketches.texts import NULL, as_list, canonical
+from hubbub_sketches.texts import NULL, canonical
 
 
 class Frequencies(NamedTuple):

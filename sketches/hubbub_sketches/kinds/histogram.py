@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from hubbub_sketches.answers import Counted, Item
 from hubbub_sketches.arrays import Array, Floats, Integers, Mask
+from hubbub_sketches.columns import convert
 from hubbub_sketches.definition import MOST_VALUES, DeclaresValues
 from hubbub_sketches.domain import DeclaredDomain, Domain, domain_of
 from hubbub_sketches.errors import QueryError
@@ -18,7 +19,6 @@ from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.noise import Noise
 from hubbub_sketches.report import Draws
 from hubbub_sketches.shrinkage import project, shrink
-from hubbub_sketches.texts import as_list
 
 
 class HistogramManifest(Manifest):
@@ -35,8 +35,12 @@ class HistogramManifest(Manifest):
     def domain(self) -> Domain:
         return domain_of(self.values)
 
+    @property
+    def questions(self) -> list[str]:
+        return ["histogram", "top", "frequency"] if self.values else ["frequency"]
+
     def items(self, values: Iterable[Any]) -> Array:
-        return self.domain.items(as_list(values))
+        return convert(values, self.domain.items)
 
     def notes(self, items: Array) -> dict[str, Mask]:
         return {"blank": items == self.domain.null, "unlisted": ~self.domain.lists(items)}

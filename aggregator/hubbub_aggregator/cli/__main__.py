@@ -1,0 +1,5 @@
+import sys
+
+from hubbub_aggregator.cli import main
+
+sys.exit(main())

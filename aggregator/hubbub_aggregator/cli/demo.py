@@ -1,0 +1,86 @@
+import socket
+import sys
+import tempfile
+import time
+from argparse import Namespace
+from pathlib import Path
+
+from rich.console import Group
+from rich.live import Live
+
+from hubbub import Producer
+from hubbub.transports.endpoint import Endpoint
+from hubbub_aggregator.cli.options import Parser
+from hubbub_aggregator.cli.serve import stop_signal
+from hubbub_aggregator.cli.tables import console, show
+from hubbub_aggregator.crowd import METRICS, Crowd
+from hubbub_aggregator.server import serving
+from hubbub_aggregator.settings import ServiceSettings
+from hubbub_sketches.parsing import parse_definition
+
+_FIRST_DEVICES, _DEVICES_A_SECOND = 200_000, 10_000
+_UNATTENDED_SECONDS = 30
+_SHOWN = {"emoji": "top"}
+
+
+def configure(parser: Parser) -> None:
+    parser.option("--port", "8000 if that is free, else any", type=int)
+    parser.option(
+        "--seconds",
+        f"stop after this long (default: at Ctrl-C; {_UNATTENDED_SECONDS} without a terminal)",
+        type=float,
+    )
+
+
+def _usual_port() -> int:
+    with socket.socket() as probe:
+        return 0 if probe.connect_ex(("127.0.0.1", 8000)) == 0 else 8000
+
+
+def _view(service: Endpoint, crowd: Crowd) -> Group:
+    """Waits for the service to catch up, so that estimate and truth cover the same devices."""
+    tables, deadline = [], time.monotonic() + 15
+    for name, question in _SHOWN.items():
+        path = f"/v1/metrics/{name}/{question}"
+        while (answer := service.request(path, [("from", "-7d")]))["reports"] < crowd.devices:
+            if time.monotonic() > deadline:
+                break
+            time.sleep(0.05)
+        tables.append(show({**answer, "from": None}, 8, crowd.truth[name]))
+    return Group(*tables)
+
+
+def _hints(url: str) -> str:
+    return (
+        "\nEach device randomized its own value; the service never saw the truth. Try:\n"
+        f"  {url}/v1/metrics/emoji/histogram\n"
+        f"  {url}/v1/metrics/emoji/top?k=3\n"
+        f"  {url}/openapi.json\n"
+        f"  hubbub query emoji --url {url}"
+    )
+
+
+def run(options: Namespace) -> None:
+    screen, stopping = console(), stop_signal()
+    unattended = float("inf") if sys.stdout.isatty() else _UNATTENDED_SECONDS
+    seconds = unattended if options.seconds is None else options.seconds
+    definitions = {name: parse_definition(name, fields) for name, fields in METRICS.items()}
+    port = _usual_port() if options.port is None else options.port
+    with (
+        tempfile.TemporaryDirectory(prefix="hubbub-demo-") as folder,
+        serving(definitions, ServiceSettings(port=port, data=Path(folder))) as url,
+        Producer(url) as producer,
+    ):
+        service, crowd, ends = Endpoint(url), Crowd(producer), time.monotonic() + seconds
+        crowd.report(_FIRST_DEVICES)
+        until = "Ctrl-C" if seconds == float("inf") else f"{seconds:g} seconds have passed"
+        footer = f"{_hints(url)}\nThe crowd keeps reporting until {until}."
+        if not screen.is_terminal:
+            screen.print(_view(service, crowd), footer)
+        with Live(console=screen, auto_refresh=False) as live:
+            while time.monotonic() < ends:
+                if screen.is_terminal:
+                    live.update(Group(_view(service, crowd), footer), refresh=True)
+                if stopping.wait(1):
+                    break
+                crowd.report(_DEVICES_A_SECOND)

@@ -1,0 +1,139 @@
+"""Answers questions from the store. Any number of callers cost one decode."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+from hubbub.catalog import Catalog
+from hubbub_aggregator.history import History, Survey
+from hubbub_aggregator.problems import Problem
+from hubbub_aggregator.ranges import Range, as_datetime, parse_range
+from hubbub_aggregator.sealing import oldest_kept
+from hubbub_sketches.answers import Answer
+from hubbub_sketches.errors import QueryError
+from hubbub_sketches.mistakes import no_such_metric
+from hubbub_sketches.reading import Reading
+from hubbub_sketches.sketch import read
+
+T = TypeVar("T")
+
+_MOST_ANSWERS, _MOST_READINGS = 256, 8
+_MOST_WAITING = 64
+# An answer that took t seconds is reused for 3t, then served for up to 10t while it is redone.
+_FRESH, _USABLE = 3, 10
+_CHEAP = 0.02  # seconds; a quicker answer is always checked against the store
+
+
+class Question(NamedTuple):
+    """A method of `Reading`, and its arguments."""
+
+    name: str
+    arguments: tuple[Any, ...] = ()
+
+
+@dataclass
+class Answered:
+    answer: Answer
+    survey: Survey
+    checked: float  # `time.monotonic()` when the store last agreed
+    cost: float
+
+    @cached_property
+    def json(self) -> bytes:
+        return self.answer.model_dump_json().encode()
+
+
+@dataclass
+class _Entry:
+    last: Answered | None = None
+    running: Future[Answered] | None = None
+
+
+@dataclass
+class _Decoded:
+    survey: Survey | None = None
+    reading: Reading[Any] | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+def _recent(cache: OrderedDict[Hashable, T], key: Hashable, make: type[T], most: int) -> T:
+    cache[key] = entry = cache.pop(key, None) or make()
+    if len(cache) > most:
+        cache.popitem(last=False)
+    return entry
+
+
+class Queries:
+    def __init__(
+        self, catalog: Catalog, history: History, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._catalog, self._history, self._clock = catalog, history, clock
+        self._pool = ThreadPoolExecutor(4, "decode")
+        self._lock = threading.Lock()
+        self._waiting = 0
+        self._answers: OrderedDict[Hashable, _Entry] = OrderedDict()
+        self._readings: OrderedDict[Hashable, _Decoded] = OrderedDict()
+
+    def span(self, metric: str, start: str | None = None, stop: str | None = None) -> Range:
+        """The range asked for, less what retention has deleted."""
+        if metric not in self._catalog.listings:
+            raise Problem(404, no_such_metric(metric, self._catalog.listings))
+        current, now = self._catalog.current(metric), self._clock()
+        span = parse_range(start, stop, current.window, now)
+        oldest = min(oldest_kept(self._catalog, v, now) for v in self._history.versions(current))
+        if span.stop <= oldest:
+            raise QueryError(f"{metric} keeps nothing from before {as_datetime(oldest):%FT%TZ}")
+        return Range(max(span.start, current.window_of(max(oldest, 0))), span.stop)
+
+    def ask(self, metric: str, question: Question, span: Range) -> Future[Answered]:
+        """Never blocks: decoding happens on other threads."""
+        subject = (metric, self._catalog.listings[metric], span)
+        with self._lock:
+            entry = _recent(self._answers, (subject, question), _Entry, _MOST_ANSWERS)
+            last, age = entry.last, float("inf")
+            if last and last.cost > _CHEAP:
+                age = (time.monotonic() - last.checked) / last.cost
+            if age > _FRESH and entry.running is None:
+                if self._waiting >= _MOST_WAITING:
+                    raise Problem(503, "too many different questions are waiting")
+                self._waiting += 1
+                entry.running = self._pool.submit(self._update, entry, subject, question)
+            if age > _USABLE and entry.running:
+                return entry.running
+        done: Future[Any] = Future()
+        done.set_result(last)
+        return done
+
+    def _update(self, entry: _Entry, subject: tuple[Any, ...], question: Question) -> Answered:
+        _, listing, span = subject
+        try:
+            began, current = time.monotonic(), self._catalog[listing.fingerprint]
+            survey = self._history.survey(current, span, self._clock())
+            if entry.last and entry.last.survey == survey:
+                entry.last.checked = began
+                return entry.last
+            with self._lock:
+                decoded = _recent(self._readings, subject, _Decoded, _MOST_READINGS)
+            with decoded.lock:
+                if decoded.survey != survey:
+                    totals = self._history.totals(survey)
+                    decoded.reading = read(current, totals, listing.settings.min_reports)
+                    decoded.survey = survey
+                answer = getattr(decoded.reading, question.name)(*question.arguments)
+            answered = Answered(answer.model_copy(update=survey.heading()), survey, began, 0)
+            _ = answered.json
+            answered.cost = time.monotonic() - began
+            entry.last = answered
+            return answered
+        finally:
+            with self._lock:
+                entry.running = None
+                self._waiting -= 1
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)

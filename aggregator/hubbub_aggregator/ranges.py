@@ -1,0 +1,47 @@
+"""Time ranges as queries write them."""
+
+import re
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from hubbub_sketches.durations import parse_duration
+from hubbub_sketches.errors import QueryError
+
+_LATEST = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
+
+
+class Range(NamedTuple):
+    """The windows that begin from `start` up to, and not at, `stop`."""
+
+    start: int
+    stop: int
+
+
+def parse_moment(text: str, name: str, now: float) -> float:
+    try:
+        if text == "now" or text.startswith(("-", "now-")):
+            return now if text == "now" else now - parse_duration(text.partition("-")[2])
+        # In a query string, an offset's unescaped + arrives as a space.
+        moment = datetime.fromisoformat(re.sub(r"(T.*) (\d\d:?\d\d)$", r"\1+\2", text.upper()))
+        return min(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), _LATEST)
+    except ValueError:
+        raise QueryError(
+            f"{name}: {text!r:.60} is not a time; write 2027-01-31T12:00:00Z, 2027-01-31 or -1h"
+        ) from None
+
+
+def parse_range(start: str | None, stop: str | None, window: int, now: float) -> Range:
+    """Widened to whole windows. With neither end, the previous window and the open one."""
+    open_window = int(now // window) * window
+    until = parse_moment(stop, "to", now) if stop else now
+    last = open_window + window if until == now else -int(-until // window) * window
+    if not start:
+        return Range(last - 2 * window, last)
+    since = parse_moment(start, "from", now)
+    if since > until or int(since // window) * window >= last:
+        raise QueryError(f"from must be before {'to' if stop else 'now'}")
+    return Range(int(since // window) * window, last)
+
+
+def as_datetime(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

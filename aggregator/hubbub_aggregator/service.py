@@ -1,0 +1,94 @@
+"""Puts the chosen roles together over one log and one store."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from typing import Any, TypeVar
+
+from hubbub.catalog import Catalog
+from hubbub_aggregator.aggregator import Aggregator, check_pairing
+from hubbub_aggregator.gateway import Gateway
+from hubbub_aggregator.history import History
+from hubbub_aggregator.log import Log
+from hubbub_aggregator.queries import Queries
+from hubbub_aggregator.registration import register
+from hubbub_aggregator.sealing import retain_records
+from hubbub_aggregator.settings import ServiceSettings
+from hubbub_aggregator.store import Store
+from hubbub_aggregator.workers import Worker
+from hubbub_sketches.definition import Definition
+
+T = TypeVar("T", bound=Any)
+
+
+def open_log(settings: ServiceSettings) -> Log:
+    if not settings.kafka:
+        from hubbub_aggregator.log.sqlite import SqliteLog
+
+        return SqliteLog(settings.data)
+    from hubbub.transports.topics import Cluster
+    from hubbub_aggregator.log.kafka import KafkaLog
+
+    return KafkaLog(Cluster(settings.kafka, settings.namespace), settings.partitions)
+
+
+def open_store(settings: ServiceSettings) -> Store:
+    if not settings.redis:
+        from hubbub_aggregator.store.sqlite import SqliteStore
+
+        return SqliteStore(settings.data)
+    from hubbub_aggregator.store.redis import RedisStore
+
+    return RedisStore(settings.redis, settings.namespace)
+
+
+class Service:
+    gateway: Gateway | None = None
+    aggregator: Aggregator | None = None
+    queries: Queries | None = None
+
+    def __init__(self, definitions: Mapping[str, Definition], settings: ServiceSettings) -> None:
+        self.settings = settings
+        self._workers: list[Worker] = []
+        self._opened = ExitStack()
+        try:
+            self._start(definitions)
+        except BaseException:
+            self.close()
+            raise
+
+    def _start(self, definitions: Mapping[str, Definition]) -> None:
+        roles = self.settings.roles
+        self.log = log = self._own(open_log(self.settings))
+        store = self._own(open_store(self.settings)) if self.settings.needs_store else None
+        if store:
+            check_pairing(log, store)
+        self.catalog = catalog = Catalog(log.table("catalog"))
+        register(catalog, definitions)
+        retain_records(catalog, log)
+        self._keep("catalog", catalog.refresh, pause=0.5)
+        if "gateway" in roles:
+            self.gateway = Gateway(catalog, log)
+        if store and "aggregator" in roles:
+            self.aggregator = self._own(Aggregator(log, store, catalog))
+            self._keep("aggregator", self.aggregator.step, pause=0)
+            self._keep("retention", lambda: retain_records(catalog, log), pause=60)
+        if store and "api" in roles:
+            self.queries = self._own(Queries(catalog, History(store, catalog, log.lanes)))
+            self._keep("store", lambda: store.heads([0]), pause=1)
+
+    def _own(self, resource: T) -> T:
+        return self._opened.enter_context(closing(resource))
+
+    def _keep(self, name: str, step: Callable[[], object], pause: float) -> None:
+        self._workers.append(self._own(Worker(name, step, pause)))
+
+    def problems(self) -> list[str]:
+        """Why the service is not ready. The log has the details."""
+        stalled = dict(self.aggregator.stalled) if self.aggregator else {}
+        return [
+            *(f"{worker.name} is failing" for worker in self._workers if worker.failing),
+            *(f"partition {partition} is stalled: {why}" for partition, why in stalled.items()),
+        ]
+
+    def close(self) -> None:
+        self._opened.close()

@@ -1,0 +1,88 @@
+"""The store holds sums of the log's records. It can be rebuilt from the log."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import NamedTuple, Protocol, Self
+
+from hubbub_sketches.errors import NewerFormatError
+from hubbub_sketches.wire import Slot
+
+FORMAT = 1
+
+
+class FencedError(Exception):
+    """The partition has another owner, or the store has rolled back."""
+
+
+@dataclass(frozen=True)
+class Head:
+    """How far one partition has been applied. Times are the log's."""
+
+    owner: str = ""  # random: a counter could be issued twice after a rollback
+    offset: int = 0  # of the next record
+    time: float = 0  # of the last record
+    sealed_until: float = 0
+    gaps: tuple[tuple[float, float], ...] = ()  # spans in which records were lost
+    duplicates: int = 0
+    garbage: int = 0
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)})
+
+    @classmethod
+    def from_json(cls, text: str | bytes | None) -> Self:
+        if not text:
+            return cls()
+        fields = json.loads(text)
+        if fields.pop("format") > FORMAT:
+            raise NewerFormatError("the store")
+        return cls(**{**fields, "gaps": tuple(map(tuple, fields["gaps"]))})
+
+
+class Change(NamedTuple):
+    """What one commit adds to an open slot of a partition."""
+
+    counts: bytes
+    ids: bytes
+    replaces: int = 0  # the slot's newest pieces of counts, which `counts` includes
+
+
+Place = tuple[int, Slot]  # a partition's share of a slot
+
+
+class Store(Protocol):
+    """Every method raises UnavailableError when the back end fails."""
+
+    def adopt(self, log: str) -> str:
+        """Record which log the store sums, if it has none yet, and return the one recorded."""
+
+    def heads(self, partitions: Sequence[int]) -> list[Head]: ...
+
+    def commit(
+        self, partition: int, expected: Head, head: Head, changes: Mapping[Slot, Change | None]
+    ) -> None:
+        """All or nothing; raises FencedError unless the head is `expected`. None drops a slot."""
+
+    def open_slots(
+        self, partitions: Sequence[int], fingerprints: Sequence[str]
+    ) -> dict[Place, int]:
+        """Each with its partition's offset when it last changed."""
+
+    def pieces(self, places: Sequence[Place], newest: int = 0) -> list[list[bytes]]:
+        """The counts that add up to each place, oldest first; all, or only the newest few."""
+
+    def ids(self, place: Place) -> bytes: ...
+
+    def seal(self, slot: Slot, counts: bytes) -> None:
+        """Keep a window's total. The first one kept is never changed."""
+
+    def sealed_windows(self, fingerprint: str, start: float, stop: float) -> list[int]:
+        """Those that begin in [start, stop), in order."""
+
+    def sealed(self, fingerprint: str, windows: Iterable[int]) -> dict[int, bytes]: ...
+
+    def discard(self, fingerprint: str, windows: Sequence[int]) -> None:
+        """Delete sealed windows."""
+
+    def close(self) -> None: ...

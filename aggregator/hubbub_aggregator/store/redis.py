@@ -1,0 +1,130 @@
+"""Keys are listed in docs/formats.md. A transaction's keys share one {hash tag}."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import product
+from typing import Any
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from hubbub.errors import UnavailableError
+from hubbub_aggregator.store import Change, FencedError, Head, Place
+from hubbub_sketches.errors import HubbubError
+from hubbub_sketches.wire import Slot
+
+
+class RedisStore:
+    def __init__(self, url: str, namespace: str = "hubbub") -> None:
+        self._namespace = namespace
+        try:
+            # No hidden retries: a broken connection may mean a rollback, which callers must see.
+            self._redis: Any = redis.Redis.from_url(
+                url, retry=Retry(NoBackoff(), 0), socket_timeout=10, socket_connect_timeout=5
+            )
+        except ValueError:
+            raise HubbubError("the Redis URL must look like redis://127.0.0.1:6379/0") from None
+        with self._reaching():
+            policy = self._redis.info("memory").get("maxmemory_policy", "noeviction")
+        if policy != "noeviction":
+            raise HubbubError(
+                f"Redis has maxmemory-policy {policy}, under which it may drop counters "
+                "without a word; set it to noeviction"
+            )
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except redis.RedisError as error:
+            raise UnavailableError(f"Redis is unavailable: {str(error)[-200:]}") from error
+
+    def _key(self, tag: object, *path: object) -> str:
+        return ":".join((self._namespace, f"{{{tag}}}", *map(str, path)))
+
+    def _all(self, commands: Iterable[tuple[Any, ...]]) -> list[Any]:
+        """Run commands in order, in one round trip."""
+        with self._reaching(), self._redis.pipeline(transaction=False) as pipeline:
+            for name, *arguments in commands:
+                getattr(pipeline, name)(*arguments)
+            return list(pipeline.execute())
+
+    def adopt(self, log: str) -> str:
+        key = self._key("log")
+        return str(self._all([("setnx", key, log), ("get", key)])[1].decode())
+
+    def heads(self, partitions: Sequence[int]) -> list[Head]:
+        return list(
+            map(Head.from_json, self._all(("get", self._key(p, "head")) for p in partitions))
+        )
+
+    def commit(
+        self, partition: int, expected: Head, head: Head, changes: Mapping[Slot, Change | None]
+    ) -> None:
+        head_key = self._key(partition, "head")
+        with self._reaching(), self._redis.pipeline() as pipeline:
+            pipeline.watch(head_key)
+            if Head.from_json(pipeline.get(head_key)) != expected:
+                raise FencedError
+            pipeline.multi()
+            pipeline.set(head_key, head.to_json())
+            for slot, change in changes.items():
+                index = self._key(partition, "open", slot.fingerprint)
+                counts, ids = (self._key(partition, kind, *slot) for kind in ("counts", "ids"))
+                if change is None:
+                    pipeline.hdel(index, slot.window).unlink(counts, ids)
+                    continue
+                if change.replaces:
+                    pipeline.ltrim(counts, 0, -1 - change.replaces)
+                pipeline.rpush(counts, change.counts).rpush(ids, change.ids)
+                pipeline.hset(index, slot.window, head.offset)
+            try:
+                pipeline.execute()
+            except redis.WatchError:
+                raise FencedError from None
+
+    def open_slots(
+        self, partitions: Sequence[int], fingerprints: Sequence[str]
+    ) -> dict[Place, int]:
+        pairs = list(product(partitions, fingerprints))
+        found = self._all(("hgetall", self._key(p, "open", name)) for p, name in pairs)
+        return {
+            (partition, Slot(fingerprint, int(window))): int(offset)
+            for (partition, fingerprint), windows in zip(pairs, found, strict=True)
+            for window, offset in windows.items()
+        }
+
+    def pieces(self, places: Sequence[Place], newest: int = 0) -> list[list[bytes]]:
+        return self._all(("lrange", self._key(p, "counts", *s), -newest, -1) for p, s in places)
+
+    def ids(self, place: Place) -> bytes:
+        return b"".join(self._all([("lrange", self._key(place[0], "ids", *place[1]), 0, -1)])[0])
+
+    def seal(self, slot: Slot, counts: bytes) -> None:
+        with self._reaching(), self._redis.pipeline() as pipeline:
+            pipeline.hsetnx(self._key(slot.fingerprint, "sealed"), slot.window, counts)
+            pipeline.zadd(self._key(slot.fingerprint, "windows"), {slot.window: slot.window})
+            pipeline.execute()
+
+    def sealed_windows(self, fingerprint: str, start: float, stop: float) -> list[int]:
+        (found,) = self._all(
+            [("zrangebyscore", self._key(fingerprint, "windows"), start, f"({stop}")]
+        )
+        return list(map(int, found))
+
+    def sealed(self, fingerprint: str, windows: Iterable[int]) -> dict[int, bytes]:
+        if not (wanted := list(windows)):
+            return {}
+        (found,) = self._all([("hmget", self._key(fingerprint, "sealed"), wanted)])
+        return {window: data for window, data in zip(wanted, found, strict=True) if data}
+
+    def discard(self, fingerprint: str, windows: Sequence[int]) -> None:
+        if windows:
+            with self._reaching(), self._redis.pipeline() as pipeline:
+                pipeline.zrem(self._key(fingerprint, "windows"), *windows)
+                pipeline.hdel(self._key(fingerprint, "sealed"), *windows)
+                pipeline.execute()
+
+    def close(self) -> None:
+        self._redis.close()

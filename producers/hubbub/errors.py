@@ -1,0 +1,25 @@
+from hubbub.receipt import Receipt
+from hubbub_sketches.errors import HubbubError
+
+__all__ = ["DeliveryError", "HubbubError", "RefusedError", "UnavailableError"]
+
+
+class UnavailableError(HubbubError):
+    """A server cannot be reached or cannot work now. The same request may succeed later."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class RefusedError(HubbubError):
+    """A request was refused, and repeating it will not help."""
+
+
+class DeliveryError(HubbubError):
+    """Sending stopped part of the way. `receipt` says how far it got."""
+
+    def __init__(self, cause: Exception | str, receipt: Receipt) -> None:
+        doubt = f"; {receipt.unconfirmed:,} more may have arrived" if receipt.unconfirmed else ""
+        super().__init__(f"{cause}. Before that, {receipt.sent:,} reports were sent{doubt}")
+        self.receipt = receipt

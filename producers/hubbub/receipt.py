@@ -1,0 +1,31 @@
+from collections import Counter
+from dataclasses import dataclass, field
+
+REASONS = {
+    "late": "the window had closed; raise the metric's `grace` to take older rows",
+    "future": "the window has not begun; check the sender's clock",
+    "misaligned": "the time is not the start of one of the metric's windows",
+    "unknown_version": "the service does not know this version of the metric",
+    "empty_row": "nothing in any column",
+    "ragged": "more or fewer fields than the other rows",
+    "not_json": "not a JSON object",
+    "bad_count": "the count is not a whole number of zero or more",
+    "blank": "blank, so sent as null reports",
+    "unlisted": "not among the metric's values, so counted as 'other'",
+}
+
+
+@dataclass
+class Receipt:
+    """What became of the rows given to `Producer.send`. `REASONS` explains each key."""
+
+    sent: int = 0  # acknowledged, and so counted exactly once
+    left_out: Counter[str] = field(default_factory=Counter)
+    notes: Counter[str] = field(default_factory=Counter)  # sent, but not as they were given
+    unconfirmed: int = 0  # on their way when delivery failed
+
+    def add(self, other: "Receipt") -> None:
+        self.sent += other.sent
+        self.left_out += other.left_out
+        self.notes += other.notes
+        self.unconfirmed += other.unconfirmed

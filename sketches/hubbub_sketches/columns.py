@@ -1,0 +1,73 @@
+"""Columns as callers hold them: lists, generators, NumPy and Arrow arrays, pandas Series."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hubbub_sketches.arrays import Array
+from hubbub_sketches.errors import InputError
+
+_WORTH_CODING = 1000  # rows
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as its distinct values and each row's place among them, so each is read once."""
+
+    values: Sequence[Any]
+    codes: Array
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.values.__getitem__, self.codes.tolist())
+
+
+def check_column(column: object, name: str) -> None:
+    if isinstance(column, str | bytes | Mapping) or not isinstance(column, Iterable):
+        raise InputError(
+            f"{name} must be a list, array or Series with one entry a row, "
+            f"not a {type(column).__name__}; put a single one in a list"
+        )
+    if hasattr(column, "columns"):
+        raise InputError(f"{name} must be one column, not a whole table")
+
+
+def as_list(column: Iterable[Any], name: str = "values") -> Sequence[Any]:
+    if isinstance(column, list | tuple):
+        return column
+    check_column(column, name)
+    if isinstance(column, np.ndarray) and column.dtype.kind in "mM":
+        return list(column)  # tolist() would turn nanoseconds into bare integers
+    return column.tolist() if hasattr(column, "tolist") else list(column)
+
+
+def _coded(column: Any) -> Coded | None:
+    """The column in coded form, if its own library can make that quickly."""
+    if isinstance(column, Coded):
+        return column
+    if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "iub":
+        if len(column) < _WORTH_CODING:
+            return None
+        least, most = int(column.min()), int(column.max())
+        if column.dtype.kind != "b" and most - least < len(column) // 2 and most < 1 << 62:
+            return Coded(range(least, most + 1), column.astype(np.int64) - least)
+        distinct, codes = np.unique(column, return_inverse=True)
+        return Coded(distinct.tolist(), codes)
+    # Not a Series of objects: there pandas takes 1 and True for one value.
+    if hasattr(column, "factorize") and column.dtype != object and len(column) >= _WORTH_CODING:
+        codes, distinct = column.factorize(use_na_sentinel=False)
+        return Coded(distinct.tolist(), codes)
+    return None
+
+
+def convert(
+    column: Iterable[Any], read: Callable[[Sequence[Any]], Array], name: str = "values"
+) -> Array:
+    """`read` of the column, one entry a row."""
+    if (coded := _coded(column)) is not None:
+        return read(coded.values)[coded.codes]
+    return read(as_list(column, name))
