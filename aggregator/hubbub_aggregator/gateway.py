@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 BUFFER_BYTES = 64 << 20
 _REQUEST_BYTES = 4096  # what a waiting request holds besides its body
 _LINGER = 0.002  # seconds; fuller records are cheaper for everything downstream
+_WORTH_A_WRITE = 64  # uploads
 
 _ACCEPTED_BODY = b'{"refused":[]}'
 _ACCEPTED_HEADERS = [
@@ -91,7 +92,7 @@ class Gateway:
     async def _flush(self) -> None:
         """One append at a time: whatever arrives during one goes into the next."""
         while self._uploads:
-            await asyncio.sleep(_LINGER)
+            await asyncio.sleep(_LINGER if len(self._uploads) < _WORTH_A_WRITE else 0)
             uploads, waiters, self._uploads, self._waiters = self._uploads, self._waiters, [], []
             await self._append(uploads, waiters)
         self._flusher = None

@@ -1,3 +1,4 @@
+import gc
 import logging
 import signal
 import threading
@@ -41,6 +42,9 @@ def run(options: Namespace) -> None:
     settings = ServiceSettings(**shared, roles=frozenset(options.role or ROLES))
     definitions, stopping = read_metrics(options.metrics), stop_signal()
     with serving(definitions, settings) as url:
+        # Waiting requests are many small objects, which the collector would keep scanning.
+        gc.freeze()
+        gc.set_threshold(50_000)
         roles = ", ".join(role for role in ROLES if role in settings.roles)
         print(f"Hubbub is serving on {url} ({roles})", flush=True)
         stopping.wait()

@@ -124,7 +124,11 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
             fetch_max_bytes=16 << 20,
             fetch_max_wait_ms=100,
         )
-        self._consumer.subscribe(sorted({place.topic for place in self._places}), listener=self)
+        topics = sorted({place.topic for place in self._places})
+        self._consumer.subscribe(topics, listener=self)
+        with cluster.reaching():
+            for topic in topics:  # a leader without metadata would hand out no partitions
+                self._consumer.partitions_for_topic(topic)
 
     # The listener runs on the client's I/O thread, inside `poll`, and must not block.
     def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:

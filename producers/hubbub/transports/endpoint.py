@@ -4,7 +4,9 @@ import gzip
 import json
 import ssl
 from collections.abc import Mapping, Sequence
+from functools import partial
 from http.client import HTTPException
+from itertools import islice
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
@@ -13,7 +15,7 @@ from urllib.request import HTTPRedirectHandler, HTTPSHandler, Request, build_ope
 from hubbub.errors import RefusedError, UnavailableError
 from hubbub_sketches.errors import InputError
 
-_MOST_REPLY_BYTES = 256 << 20
+_MOST_READS = 8192  # of 64 KB
 
 
 class _NoRedirects(HTTPRedirectHandler):
@@ -54,7 +56,8 @@ class Endpoint:
                 reply = error
             with reply:
                 zipped = reply.headers.get("Content-Encoding") == "gzip"
-                text = (gzip.GzipFile(fileobj=reply) if zipped else reply).read(_MOST_REPLY_BYTES)
+                source = gzip.GzipFile(fileobj=reply) if zipped else reply
+                text = b"".join(islice(iter(partial(source.read, 1 << 16), b""), _MOST_READS))
         except (OSError, EOFError, HTTPException) as error:
             cause = getattr(error, "reason", error)
             raise UnavailableError(f"cannot reach {self.url}: {cause}") from error
