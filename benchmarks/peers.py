@@ -1,10 +1,12 @@
 """The peers' side of each comparison. Takes and prints JSON; imports nothing of Hubbub's."""
 
 import json
+import string
 import sys
 import time
 
 from pure_ldp import frequency_oracles as pure
+from pure_ldp.heavy_hitters import PEMClient, PEMServer
 
 
 def pure_ldp_pair(mechanism, epsilon, names):
@@ -34,6 +36,21 @@ def histogram(mechanism, epsilon, names, counts, simplex=False):
         server.aggregate(client.privatise(value))
     estimates = server.estimate_all(names, suppress_warnings=True, normalization=2 * simplex)
     return {"seconds": time.process_time() - began, "counts": list(map(float, estimates))}
+
+
+def heavy_hitters(values, k):
+    """PEM over HCMS, two letters a level. Its OLH would hash all 26**6 strings for each report."""
+    shape = {"epsilon": 4, "start_length": 0, "max_string_length": 6, "fragment_length": 2}
+    shape["alphabet"] = set(string.ascii_lowercase)
+    hashed = {"epsilon": 4, "k": 1024, "m": 1024}
+    oracle = pure.CMSServer(**hashed, is_hadamard=True)
+    randomizer = pure.CMSClient(4, oracle.get_hash_funcs(), 1024, is_hadamard=True)
+    client, server = PEMClient(**shape, fo_client=randomizer), PEMServer(**shape, fo_server=oracle)
+    began = time.process_time()
+    for value in values:
+        server.aggregate(client.privatise(value))
+    words, _ = server.find_heavy_hitters(k=k)
+    return {"seconds": time.process_time() - began, "words": list(words)}
 
 
 if __name__ == "__main__":

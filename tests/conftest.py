@@ -37,8 +37,9 @@ def embedded(tmp_path):
 
 
 @pytest.fixture
-def clustered(namespace):
-    return ServiceSettings(port=0, kafka=KAFKA, redis=REDIS, namespace=namespace, partitions=3)
+def clustered(namespace, serve):
+    yield ServiceSettings(port=0, kafka=KAFKA, redis=REDIS, namespace=namespace, partitions=3)
+    serve.stop()  # before its topics are deleted
 
 
 @pytest.fixture(params=["embedded", "clustered"])

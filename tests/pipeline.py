@@ -26,19 +26,19 @@ def cells_upload(manifest, cells, window=None, upload_id=None):
 
 
 class Pipeline(ExitStack):
-    def __init__(self, settings, log=None, **fields):
+    def __init__(self, settings, log=None, definition=None, **fields):
         super().__init__()
         self.log = self.enter_context(closing(log or open_log(settings)))
         self.store = self.enter_context(closing(open_store(settings)))
         self.catalog = Catalog(self.log.table("catalog"))
         self.admission = Admission(self.catalog, self.log)
         self.history = History(self.store, self.catalog, self.log.lanes)
-        self.manifest = self.define(**fields)
+        self.manifest = self.define(definition, **fields)
 
-    def define(self, **fields):
+    def define(self, definition=None, **fields):
         values = list(map(str, range(1000)))
         usual = {"kind": "histogram", "epsilon": 4, "mechanism": "grr", "values": values}
-        register(self.catalog, {"m": parse_definition("m", usual | fields)})
+        register(self.catalog, {"m": parse_definition("m", (definition or usual) | fields)})
         return self.catalog.current("m")
 
     def aggregator(self, clock=time.time):

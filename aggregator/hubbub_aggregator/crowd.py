@@ -1,6 +1,7 @@
 """The demo's metrics, and a simulated crowd that remembers the truth about itself."""
 
 from collections import Counter
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from hubbub import Producer
 
 _EMOJI = list("😂😍🔥👍😭🙏🎉🥰👀🤔💀🙈")
+_SYLLABLES = ["zo", "bli", "mer", "ka", "flu", "ñe", "wug", "ti", "sno", "gø", "pra", "dex"]
+_WORDS = ["".join(parts) for n in (2, 3) for parts in permutations(_SYLLABLES, n)]
 
 METRICS: dict[str, dict[str, Any]] = {
     "emoji": {
@@ -16,6 +19,12 @@ METRICS: dict[str, dict[str, Any]] = {
         "values": _EMOJI,
         "description": "An emoji that each device used",
     },
+    "new_words": {
+        "kind": "heavy_hitters",
+        "epsilon": 4,
+        "max_bytes": 16,
+        "description": "Words that no dictionary lists",
+    },
 }
 
 
@@ -23,6 +32,7 @@ class Crowd:
     def __init__(self, producer: Producer) -> None:
         self._producer = producer
         self._random = np.random.default_rng()
+        self._words = self._random.permutation(_WORDS).tolist()
         self.devices = 0
         self.truth: dict[str, Counter[str]] = {name: Counter() for name in METRICS}
 
@@ -33,7 +43,8 @@ class Crowd:
 
     def report(self, devices: int) -> None:
         """That many new devices each report once to every metric."""
-        emoji = self._zipf(_EMOJI, devices)
-        self._producer.send("emoji", emoji)
-        self.truth["emoji"].update(emoji)
+        for name, vocabulary in (("emoji", _EMOJI), ("new_words", self._words)):
+            values = self._zipf(vocabulary, devices)
+            self._producer.send(name, values)
+            self.truth[name].update(values)
         self.devices += devices

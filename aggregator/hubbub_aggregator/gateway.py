@@ -75,7 +75,7 @@ class Gateway:
         upload = parse_upload(body)
         entries = len(upload.entries)
         for slot in upload.entries:
-            if slot.fingerprint not in self._catalog:  # perhaps new, at another gateway
+            if self._catalog.lags(slot):  # another gateway may have served a newer manifest
                 await asyncio.to_thread(self._catalog.refresh, time.monotonic())
                 break
         refusals = self._admission.screen(upload, time.time())

@@ -13,11 +13,13 @@ from hubbub.catalog import Catalog
 from hubbub_aggregator.history import History, Survey
 from hubbub_aggregator.problems import Problem
 from hubbub_aggregator.ranges import Range, as_datetime, parse_range
+from hubbub_aggregator.rounds import Released
 from hubbub_aggregator.sealing import oldest_kept
 from hubbub_sketches.answers import Answer
 from hubbub_sketches.errors import QueryError
 from hubbub_sketches.mistakes import no_such_metric
 from hubbub_sketches.reading import Reading
+from hubbub_sketches.rounds import RoundsManifest
 from hubbub_sketches.sketch import read
 
 T = TypeVar("T")
@@ -39,7 +41,7 @@ class Question(NamedTuple):
 @dataclass
 class Answered:
     answer: Answer
-    survey: Survey
+    survey: Survey | Released
     checked: float  # `time.monotonic()` when the store last agreed
     cost: float
 
@@ -56,7 +58,7 @@ class _Entry:
 
 @dataclass
 class _Decoded:
-    survey: Survey | None = None
+    survey: Survey | Released | None = None
     reading: Reading[Any] | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -88,6 +90,8 @@ class Queries:
         oldest = min(oldest_kept(self._catalog, v, now) for v in self._history.versions(current))
         if span.stop <= oldest:
             raise QueryError(f"{metric} keeps nothing from before {as_datetime(oldest):%FT%TZ}")
+        if current.interactive and not start:
+            span = Range(0, span.stop)  # the newest release, however long ago its round was
         return Range(max(span.start, current.window_of(max(oldest, 0))), span.stop)
 
     def ask(self, metric: str, question: Question, span: Range) -> Future[Answered]:
@@ -113,7 +117,11 @@ class Queries:
         _, listing, span = subject
         try:
             began, current = time.monotonic(), self._catalog[listing.fingerprint]
-            survey = self._history.survey(current, span, self._clock())
+            survey = (
+                Released.within(self._catalog, current, span)
+                if isinstance(current, RoundsManifest)
+                else self._history.survey(current, span, self._clock())
+            )
             if entry.last and entry.last.survey == survey:
                 entry.last.checked = began
                 return entry.last
@@ -121,8 +129,13 @@ class Queries:
                 decoded = _recent(self._readings, subject, _Decoded, _MOST_READINGS)
             with decoded.lock:
                 if decoded.survey != survey:
-                    totals = self._history.totals(survey)
-                    decoded.reading = read(current, totals, listing.settings.min_reports)
+                    decoded.reading = (
+                        survey.read()
+                        if isinstance(survey, Released)
+                        else read(
+                            current, self._history.totals(survey), listing.settings.min_reports
+                        )
+                    )
                     decoded.survey = survey
                 answer = getattr(decoded.reading, question.name)(*question.arguments)
             answered = Answered(answer.model_copy(update=survey.heading()), survey, began, 0)

@@ -27,7 +27,7 @@ def oldest_kept(catalog: Catalog, version: Manifest, now: float) -> int:
 
 def retain_records(catalog: Catalog, log: Log) -> None:
     """Reports stay in the log for as long as a lost store could need them."""
-    reports, votes = DAY, 3600
+    reports, votes = DAY, 600
     for name, listing in catalog.listings.items():
         for version in catalog.versions(name):
             if version.central:

@@ -11,6 +11,7 @@ from hubbub_aggregator.history import History
 from hubbub_aggregator.log import Log
 from hubbub_aggregator.queries import Queries
 from hubbub_aggregator.registration import register
+from hubbub_aggregator.rounds import Rounds
 from hubbub_aggregator.sealing import retain_records
 from hubbub_aggregator.settings import ServiceSettings
 from hubbub_aggregator.store import Store
@@ -72,9 +73,14 @@ class Service:
             self.aggregator = self._own(Aggregator(log, store, catalog))
             self._keep("aggregator", self.aggregator.step, pause=0)
             self._keep("retention", lambda: retain_records(catalog, log), pause=60)
-        if store and "api" in roles:
-            self.queries = self._own(Queries(catalog, History(store, catalog, log.lanes)))
+        if store and roles & {"api", "publisher"}:
+            history = History(store, catalog, log.lanes)
+            self.queries = self._own(Queries(catalog, history))
             self._keep("store", lambda: store.heads([0]), pause=1)
+            if "publisher" in roles:
+                rounds = Rounds(catalog, store, history)
+                rounds.step()  # so that the first manifest served has a round
+                self._keep("rounds", rounds.step, pause=0.25)
 
     def _own(self, resource: T) -> T:
         return self._opened.enter_context(closing(resource))

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from hubbub_sketches.errors import HubbubError
 
-ROLES = ("gateway", "aggregator", "api")
+ROLES = ("gateway", "aggregator", "api", "publisher")
 
 
 @dataclass(frozen=True, repr=False)  # a Redis URL may hold a password

@@ -47,6 +47,10 @@ class Admission:
             manifest.layout.check(payload)
             if reason := manifest.refusal(slot.window, now):
                 refusals[slot] = reason
+            elif manifest.interactive and slot.window != self._catalog.round_window(
+                slot.fingerprint
+            ):
+                refusals[slot] = "no_round"
         for slot in refusals:
             del upload.entries[slot]
         return refusals

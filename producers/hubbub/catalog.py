@@ -5,12 +5,14 @@ import threading
 import time
 import zlib
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 from hubbub_sketches.definition import Settings
 from hubbub_sketches.errors import NewerFormatError
 from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.parsing import parse_manifest
+from hubbub_sketches.rounds import Round, RoundsManifest
+from hubbub_sketches.wire import Slot
 
 _FORMAT = 1
 
@@ -43,6 +45,10 @@ def decode(value: bytes) -> Any:
     return json.loads(zlib.decompress(value[1:]))
 
 
+def round_number(key: str) -> int:
+    return int(key.split("/")[2])
+
+
 class Catalog:
     """Safe to read from any thread. Its keys are listed in docs/formats.md."""
 
@@ -52,6 +58,8 @@ class Catalog:
         self._refreshed = float("-inf")
         self._parsed: dict[str, Manifest] = {}
         self._manifest_keys: dict[str, str] = {}
+        self._releases: dict[str, list[str]] = {}
+        self._rounds: dict[str, tuple[str, Round]] = {}
         self.entries: dict[str, bytes] = {}
         self.listings: dict[str, Listing] = {}
         self.refresh()
@@ -77,6 +85,10 @@ class Catalog:
             listing = Listing(content["fingerprint"], settings, content["offered"])
             listings[key.removeprefix("metric/")] = listing
         self.listings = listings
+        firsts: dict[str, dict[int, str]] = {}
+        for key in self.under("round/"):
+            firsts.setdefault(key.split("/")[1], {}).setdefault(round_number(key), key)
+        self._releases = {name: [keys[n] for n in sorted(keys)] for name, keys in firsts.items()}
 
     def under(self, prefix: str) -> list[str]:
         """Keys, oldest first."""
@@ -105,6 +117,37 @@ class Catalog:
 
     def current(self, name: str) -> Manifest:
         return self[self.listings[name].fingerprint]
+
+    def releases(self, fingerprint: str) -> list[str]:
+        """Keys of a version's releases, oldest first. The last also holds its open round."""
+        return self._releases.get(fingerprint, [])
+
+    def round(self, fingerprint: str) -> Round | None:
+        if not (keys := self.releases(fingerprint)):
+            return None
+        key, known = self._rounds.get(fingerprint, ("", None))
+        if key != keys[-1] and (entry := self.get(keys[-1])):
+            manifest = cast(RoundsManifest[Round], self[fingerprint])
+            known = manifest.parse_release(entry["release"]).round
+            self._rounds[fingerprint] = keys[-1], known
+        return known
+
+    def round_window(self, fingerprint: str) -> int | None:
+        return asked.window if (asked := self.round(fingerprint)) else None
+
+    def served(self, name: str) -> Manifest:
+        """The current version as devices get it: with its open round, if it runs in rounds."""
+        manifest = self.current(name)
+        if isinstance(manifest, RoundsManifest) and (asked := self.round(manifest.fingerprint)):
+            return manifest.in_round(asked)
+        return manifest
+
+    def lags(self, slot: Slot) -> bool:
+        """Whether a refresh might tell more about the slot."""
+        if slot.fingerprint not in self._manifest_keys:
+            return True
+        interactive = self[slot.fingerprint].interactive
+        return interactive and (self.round_window(slot.fingerprint) or 0) < slot.window
 
     def versions(self, name: str) -> list[Manifest]:
         return [self[key[-16:]] for key in self.under(f"manifest/{name}/")]

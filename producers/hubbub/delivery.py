@@ -22,7 +22,9 @@ _UPLOAD_BYTES = 512 << 10
 _THREADS, _MOST_WAITING = 4, 16
 
 
-def retrying(attempt: Callable[[], T], timeout: float, given_up: threading.Event) -> T:
+def retrying(
+    attempt: Callable[[], T], timeout: float, given_up: threading.Event, longest_pause: float = 5
+) -> T:
     deadline, pause = time.monotonic() + timeout, 0.1
     while True:
         try:
@@ -31,7 +33,7 @@ def retrying(attempt: Callable[[], T], timeout: float, given_up: threading.Event
             wait = max(error.retry_after, pause * random.uniform(0.5, 1))
             if time.monotonic() + wait > deadline or given_up.wait(wait):
                 raise
-            pause = min(2 * pause, 5)
+            pause = min(2 * pause, longest_pause, 5)
 
 
 def _dealt(reports: Reports) -> Iterator[Reports]:

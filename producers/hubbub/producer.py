@@ -2,10 +2,11 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from itertools import islice
-from typing import Any, Self
+from typing import Any, Self, cast
 
+from hubbub.ceilings import check_ceilings
 from hubbub.delivery import Delivery, retrying
-from hubbub.errors import DeliveryError, HubbubError, RefusedError
+from hubbub.errors import DeliveryError, HubbubError, RefusedError, UnavailableError
 from hubbub.receipt import Receipt
 from hubbub.transports.base import Transport
 from hubbub.transports.http import HttpTransport
@@ -13,6 +14,7 @@ from hubbub_sketches.columns import check_column
 from hubbub_sketches.errors import InputError
 from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.noise import Noise
+from hubbub_sketches.rounds import Round, RoundsManifest
 from hubbub_sketches.rows import Rows
 
 _BATCH_ROWS, _BATCH_BYTES = 1 << 20, 8 << 20
@@ -37,16 +39,19 @@ class Producer:
         namespace: str = "hubbub",
         kafka_options: Mapping[str, Any] | None = None,
         max_epsilon: float = 8,
+        trust_server: bool = False,
         timeout: float = 60,
     ) -> None:
         """Give a gateway's `url`, or `kafka` as "host:port,host:port" to write to the log itself.
 
-        A metric whose epsilon is above `max_epsilon` is refused, whatever the server says.
+        A metric whose epsilon is above `max_epsilon` is refused, whatever the server says, and
+        so is one that shows the server raw values (TrieHH) unless `trust_server` is set.
         An upload is retried for `timeout` seconds.
         """
         if (url is None) == (kafka is None):
             raise InputError("give a Producer either the service's URL or kafka='host:9092'")
         self._max_epsilon, self._timeout = max_epsilon, timeout
+        self._trust_server = trust_server
         self._manifests: dict[str, tuple[Manifest, float]] = {}
         self._transport: Transport
         if url is not None:
@@ -59,16 +64,33 @@ class Producer:
         manifest, fetched = self._manifests.get(metric, (None, 0))
         if manifest is None or time.monotonic() - fetched > _MANIFEST_LIFE:
             patience = self._timeout if manifest else min(self._timeout, _MANIFEST_PATIENCE)
-            manifest = retrying(
-                lambda: self._transport.manifest(metric), patience, threading.Event()
-            )
-            if not manifest.spent <= self._max_epsilon:
-                raise RefusedError(
-                    f"{metric} spends epsilon {manifest.epsilon:g} a report, above this "
-                    f"producer's max_epsilon ({self._max_epsilon:g}); raise that to allow it"
-                )
-            self._manifests[metric] = manifest, time.monotonic()
+            manifest = retrying(lambda: self._fetch(metric), patience, threading.Event())
         return manifest
+
+    def _fetch(self, metric: str) -> Manifest:
+        manifest = self._transport.manifest(metric)
+        check_ceilings(manifest, self._max_epsilon, self._trust_server)
+        self._manifests[metric] = manifest, time.monotonic()
+        return manifest
+
+    def _open_round(self, known: Manifest) -> tuple[Manifest, int]:
+        """Waits out the gap between one round's close and the next one's opening."""
+
+        def attempt() -> tuple[Manifest, int]:
+            manifest = self._fetch(known.name)
+            if manifest.fingerprint != known.fingerprint:
+                raise RefusedError(f"{known.name} was redefined while it was being sent")
+            asked = cast(RoundsManifest[Round], manifest).round
+            if not asked or manifest.closes(asked.window) - time.time() < min(
+                manifest.grace / 2, 5
+            ):
+                raise UnavailableError(f"{known.name} has no open round; is a publisher running?")
+            return manifest, asked.window
+
+        patience = self._timeout + known.seals(0) - known.closes(0) + 5
+        return retrying(
+            attempt, patience, threading.Event(), longest_pause=max(known.window / 20, 0.1)
+        )
 
     def send(
         self, metric: str, values: Iterable[Any], *, counts: Iterable[int] | None = None
@@ -92,8 +114,12 @@ class Producer:
                     receipt.notes += rows.notes(manifest)
                     limit = min(_BATCH_ROWS, _BATCH_BYTES // manifest.layout.dtype.itemsize)
                     for items in rows.expanded(limit):
-                        reports = manifest.randomize(items, Noise())
-                        delivery.send(reports, manifest.window_of(time.time()))
+                        asking, window = (
+                            self._open_round(manifest)
+                            if manifest.interactive
+                            else (manifest, manifest.window_of(time.time()))
+                        )
+                        delivery.send(asking.randomize(items, Noise()), window)
         except (HubbubError, KeyboardInterrupt) as error:
             if isinstance(error, KeyboardInterrupt):
                 error.add_note(str(DeliveryError("interrupted", receipt)))

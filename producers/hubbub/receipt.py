@@ -3,6 +3,8 @@ from dataclasses import dataclass, field
 
 REASONS = {
     "late": "the window had closed; raise the metric's `grace` to take older rows",
+    "round_closed": "the round had closed",
+    "no_round": "no round was opened for that window",
     "future": "the window has not begun; check the sender's clock",
     "misaligned": "the time is not the start of one of the metric's windows",
     "unknown_version": "the service does not know this version of the metric",
@@ -10,6 +12,8 @@ REASONS = {
     "ragged": "more or fewer fields than the other rows",
     "not_json": "not a JSON object",
     "bad_count": "the count is not a whole number of zero or more",
+    "excluded": "on the metric's exclude list, so sent as null reports",
+    "truncated": "longer than max_bytes, so truncated",
     "blank": "blank, so sent as null reports",
     "unlisted": "not among the metric's values, so counted as 'other'",
 }

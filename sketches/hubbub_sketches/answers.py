@@ -45,9 +45,37 @@ class Answer(Model):
     withheld: str | None = Field(None, description="Why there are no estimates, if there are none.")
 
 
-class Counted(Answer):
+class Searched(Answer):
     detection_floor: float | None = Field(
         None, description="The share at which a value is significant about half of the time."
     )
+
+
+class Counted(Searched):
     items: list[Item] = Field(default_factory=list)
     other: Item | None = Field(None, description="All undeclared values together.")
+
+
+@dataclass(slots=True)
+class Word:
+    """An Item of a heavy-hitters metric. Its numbers are null where none were released."""
+
+    value: str
+    count: float | None = None
+    share: float | None = None
+    raw: float | None = None
+    low: float | None = None
+    high: float | None = None
+    truncated: Annotated[
+        bool, Field(description="Stands for all longer strings that begin so.")
+    ] = False
+    found: Annotated[bool, Field(description="False if rounds have not released it.")] = True
+
+    @classmethod
+    def of(cls, item: Item, truncated: bool = False) -> "Word":
+        return cls(item.value, item.count, item.share, item.raw, item.low, item.high, truncated)
+
+
+class Words(Searched):
+    items: list[Word] = Field(default_factory=list)
+    ranked: bool = Field(True, description="False for TrieHH, which lists all its words, unranked.")

@@ -10,14 +10,13 @@ from pydantic import (
     Field,
     ValidationError,
     ValidationInfo,
-    field_validator,
     model_validator,
 )
 
 from hubbub_sketches.columns import as_list
 from hubbub_sketches.durations import DAY, format_duration, parse_duration
 from hubbub_sketches.manifest import LONGEST, Epsilon, Manifest, digest
-from hubbub_sketches.mistakes import choose_from, explain
+from hubbub_sketches.mistakes import explain
 from hubbub_sketches.oracles import MECHANISMS, AnyOracle
 from hubbub_sketches.oracles.base import Frozen, Mechanism
 from hubbub_sketches.texts import NULL, canonical
@@ -81,7 +80,7 @@ class Settings(Frozen):
 
 
 class Definition(Frozen):
-    mechanisms: ClassVar[Mapping[str, type[Mechanism]]] = MECHANISMS
+    mechanisms: ClassVar[Mapping[str, type[Frozen]]] = MECHANISMS  # each with its `params`
 
     kind: str
     epsilon: Epsilon = Field(description="what a device may spend a window, as in `epsilon: 4`")
@@ -92,13 +91,6 @@ class Definition(Frozen):
     retention: Duration | None = None
     min_reports: Annotated[int, Field(ge=0)] = 100
     description: str = ""
-
-    @field_validator("mechanism")
-    @classmethod
-    def _is_known(cls, name: str) -> str:
-        if name not in cls.mechanisms:
-            raise ValueError(f"{name!r} is unknown; {choose_from(name, cls.mechanisms)}")
-        return name
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -111,7 +103,7 @@ class Definition(Frozen):
         return self
 
     @property
-    def chosen(self) -> Mechanism:
+    def chosen(self) -> Frozen:
         model = self.mechanisms[self.mechanism]
         try:
             return model.model_validate(self.params)
@@ -147,9 +139,10 @@ class Definition(Frozen):
 
     def oracle(self, name: str, items: int | None, section: int = 0) -> AnyOracle:
         try:
-            return cast(
-                AnyOracle, self.chosen.oracle(self.epsilon, items, self.seed(name, section))
+            oracle = cast(Mechanism, self.chosen).oracle(
+                self.epsilon, items, self.seed(name, section)
             )
+            return cast(AnyOracle, oracle)
         except ValidationError as error:
             raise ValueError(explain(error, type(self.chosen), "params")) from None
         except ValueError as error:

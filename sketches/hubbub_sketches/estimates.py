@@ -26,7 +26,7 @@ class Estimates:
     base: Floats
     slope: Floats
     reports: Floats  # behind each estimate, and so the most that its count can be
-    grain: float  # how far one report moves an estimate
+    grain: Floats  # how far one report moves an estimate
 
     @classmethod
     def of(
@@ -35,12 +35,12 @@ class Estimates:
         base: Array | float,
         slope: Array | float,
         reports: Array | float,
-        grain: float,
+        grain: Array | float,
     ) -> Self:
         """Each term is given in any shape that broadcasts to that of `raw`."""
-        base, slope, reports = (
+        base, slope, reports, grain = (
             np.broadcast_to(np.asarray(term, np.float64), raw.shape)
-            for term in (base, slope, reports)
+            for term in (base, slope, reports, grain)
         )
         return cls(raw, base, slope, reports, grain)
 
@@ -48,12 +48,13 @@ class Estimates:
     def total(cls, terms: Sequence[tuple[Integers | slice, Self]], length: int) -> Self:
         """Add independent estimates, each of which covers some of `length` items."""
         raw, base, slope, reports = np.zeros((4, length))
+        grain = np.ones(length)
         for where, term in terms:
             raw[where] += term.raw
             base[where] += term.base
             slope[where] += term.slope * term.reports
             reports[where] += term.reports
-        grain = max((term.grain for _, term in terms), default=1.0)
+            grain[where] = np.maximum(grain[where], term.grain)
         return cls(raw, base, slope / np.maximum(reports, 1), reports, grain)
 
     def __len__(self) -> int:
@@ -66,6 +67,7 @@ class Estimates:
             base=self.base[which],
             slope=self.slope[which],
             reports=self.reports[which],
+            grain=self.grain[which],
         )
 
     @property
@@ -76,9 +78,17 @@ class Estimates:
     def variance(self) -> Floats:
         return np.maximum(self.base + self.slope * self.clipped, _TINY)
 
-    def interval(self, alpha: float = ALPHA) -> tuple[Floats, Floats]:
+    def scaled_to(self, reports: float) -> Self:
+        """From a random part of the devices, to all `reports` of them."""
+        scale = reports / np.maximum(self.reports, 1)
+        base = np.where(self.reports > 0, self.base * scale**2, reports**2)
+        others = 1 - np.clip(self.raw / np.maximum(self.reports, 1), 0, 1)
+        slope = self.slope * scale + (scale - 1) * others
+        return self.of(self.raw * scale, base, slope, reports, self.grain * scale)
+
+    def interval(self, alpha: float | Floats = ALPHA) -> tuple[Floats, Floats]:
         """Score intervals. Half a grain is added for when noise is a few whole reports."""
-        z = z_above(alpha / 2)
+        z = np.vectorize(z_above, [float])(alpha / 2)
         shift = z * z * self.slope / 2
         half = np.sqrt(z * z * self.variance + shift * shift) + self.grain / 2
         centre = np.where(self.reports > 0, self.raw + shift, 0)
@@ -96,12 +106,19 @@ class Estimates:
         deviance = 2 * ((expected + excess) * np.log1p(excess / expected) - excess)
         return np.sqrt(np.maximum(deviance, 0))
 
+    def chances(self) -> Floats:
+        """Of so high an estimate for a count of zero. Those above ALPHA are given as 1."""
+        scores, chances = self.evidence(), np.ones(len(self))
+        high = np.flatnonzero(scores > z_above(ALPHA))
+        chances[high] = [math.erfc(z / math.sqrt(2)) / 2 for z in scores[high].tolist()]
+        return chances
+
     def significant(self, tried: int) -> Integers:
         """Items that Benjamini-Hochberg keeps at 5%, out of `tried` candidates."""
-        scores = self.evidence()
-        order = np.flatnonzero(scores > z_above(ALPHA))
-        order = order[np.argsort(-scores[order])]
-        chances = np.array([math.erfc(z / math.sqrt(2)) / 2 for z in scores[order].tolist()])
+        chances = self.chances()
+        order = np.flatnonzero(chances < 1)
+        order = order[np.argsort(chances[order])]
+        chances = chances[order]
         limits = ALPHA * np.arange(1, len(order) + 1) / tried
         return order[: np.flatnonzero(chances <= limits).max(initial=-1) + 1]
 
@@ -112,4 +129,4 @@ class Estimates:
     def detection_floor(self, tried: int) -> float:
         """The count at which the first item is significant at least half of the time."""
         z = z_above(ALPHA / tried)
-        return z * math.sqrt(self.base[0]) + self.grain * (z * z / 6 + 0.5)
+        return z * math.sqrt(self.base[0]) + float(self.grain[0]) * (z * z / 6 + 0.5)

@@ -14,8 +14,7 @@ from hubbub_sketches.answers import Privacy
 from hubbub_sketches.arrays import Array, Mask, blocks
 from hubbub_sketches.durations import DAY
 from hubbub_sketches.noise import Noise
-from hubbub_sketches.oracles import AnyOracle
-from hubbub_sketches.oracles.base import Frozen
+from hubbub_sketches.oracles.base import Frozen, Section
 from hubbub_sketches.report import MAX_COUNTERS, MAX_ROWS, Bits, Draws, Layout, Reports
 
 FORMAT = 1
@@ -42,12 +41,12 @@ class Manifest(Frozen):
     epsilon: Epsilon
     window: Seconds
     grace: Seconds
-    sections: Annotated[tuple[AnyOracle, ...], Field(min_length=1, max_length=512)]
+    sections: tuple[Section, ...]  # each kind names its own
 
     @model_validator(mode="after")
     def _keeps_its_word(self) -> Self:
         too_many_rows = any(isinstance(p, Bits) and p.rows > MAX_ROWS for p in self.layout.parts)
-        if self.layout.size > MAX_COUNTERS or too_many_rows:
+        if (self.layout.size > MAX_COUNTERS and not self.central) or too_many_rows:
             raise ValueError(
                 f"params: need {self.layout.size:,} counters, and the limit is "
                 f"{MAX_COUNTERS:,}; choose smaller sizes"
@@ -58,7 +57,7 @@ class Manifest(Frozen):
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(self.model_dump(exclude_none=True))
+        return digest(self.model_dump(exclude={"round"}, exclude_none=True))
 
     def to_json(self) -> dict[str, Any]:
         return {"fingerprint": self.fingerprint, **self.model_dump(mode="json", exclude_none=True)}
@@ -86,7 +85,7 @@ class Manifest(Frozen):
     def refusal(self, window: int, moment: float) -> str | None:
         """Why reports for this window do not count if they reach the log at `moment`."""
         if moment >= window + self.window + self.grace:
-            return "late"
+            return "round_closed" if self.interactive else "late"
         if window > moment + CLOCK_SKEW:
             return "future"
         return "misaligned" if window % self.window else None
@@ -97,12 +96,19 @@ class Manifest(Frozen):
         return False
 
     @property
+    def interactive(self) -> bool:
+        """Whether it runs in rounds."""
+        return False
+
+    @property
     def privacy(self) -> Privacy:
         return Privacy(epsilon=self.epsilon)
 
     def adds_to(self, other: "Manifest") -> bool:
         """Whether one answer can cover both versions."""
-        return (self.kind, self.central) == (other.kind, other.central)
+        if self.interactive:
+            return self.fingerprint == other.fingerprint
+        return type(self) is type(other)
 
     @property
     @abstractmethod
@@ -116,6 +122,10 @@ class Manifest(Frozen):
     @abstractmethod
     def notes(self, items: Array) -> dict[str, Mask]:
         """The rows that are not counted as they were given, by what became of them."""
+
+    def passed_over(self, items: Array) -> Mask:
+        """The rows that should not take a device's one report while it has any other."""
+        return np.zeros(len(items), bool)
 
     @abstractmethod
     def draw(self, items: Array, noise: Noise) -> list[Draws]:

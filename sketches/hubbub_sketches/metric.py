@@ -6,8 +6,10 @@ from hubbub_sketches.definition import Settings
 from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.noise import Noise
 from hubbub_sketches.parsing import parse_definition, resolve
+from hubbub_sketches.reading import Reading
 from hubbub_sketches.report import Reports
-from hubbub_sketches.sketch import Sketch
+from hubbub_sketches.rounds import RoundsManifest
+from hubbub_sketches.sketch import Sketch, read
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,3 +45,14 @@ class Metric:
 
     def sketch(self) -> Sketch:
         return Sketch(self.manifest, self.settings.min_reports)
+
+    def simulate(self, values: Iterable[Any], *, noise: Noise | None = None) -> Reading[Any]:
+        """What the service would answer for one device a value. Ask it as you would a sketch.
+
+        A metric that runs in rounds goes through one whole run.
+        """
+        manifest, min_reports = self.manifest, self.settings.min_reports
+        if isinstance(manifest, RoundsManifest):
+            return manifest.run_offline(values, min_reports, noise or Noise())
+        counts = manifest.layout.tally(self.encode(values, noise=noise).rows)
+        return read(manifest, [(manifest, counts)], min_reports)

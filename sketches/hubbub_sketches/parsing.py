@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -13,6 +13,8 @@ from hubbub_sketches.errors import DefinitionError, FormatError, NewerFormatErro
 from hubbub_sketches.kinds import KINDS
 from hubbub_sketches.manifest import FORMAT, NAME_PATTERN, Manifest
 from hubbub_sketches.mistakes import choose_from, explain
+
+T = TypeVar("T")
 
 _UNKNOWN_TO_THIS_RELEASE = {"extra_forbidden", "union_tag_invalid", "literal_error"}
 
@@ -26,17 +28,22 @@ def _naming(name: str, model: type[BaseModel]) -> Iterator[None]:
         raise DefinitionError(f"metric {name!r}: {cause}") from None
 
 
+def _look_up(given: object, field: str, choices: Mapping[str, T]) -> T:
+    if not isinstance(given, str) or given not in choices:
+        problem = "is missing" if given is None else f"{given!r} is unknown"
+        raise ValueError(f"{field}: {problem}; {choose_from(given, choices)}")
+    return choices[given]
+
+
 def parse_definition(name: str, fields: Mapping[str, Any], folder: Path = Path()) -> Definition:
     """Files that the definition names are looked for in `folder`."""
     with _naming(name, Definition):
         if not isinstance(name, str) or not re.fullmatch(NAME_PATTERN, name):
             raise ValueError("a name is a letter, then up to 63 letters, digits, '_', '.' or '-'")
-        kind = fields.get("kind")
-        if not isinstance(kind, str) or kind not in KINDS:
-            problem = "is missing" if kind is None else f"{kind!r} is unknown"
-            raise ValueError(f"kind: {problem}; {choose_from(kind, KINDS)}")
-    with _naming(name, KINDS[kind].definition):
-        return KINDS[kind].definition.model_validate(fields, context={"folder": folder})
+        mechanisms = _look_up(fields.get("kind"), "kind", KINDS)
+        model = _look_up(fields.get("mechanism", "auto"), "mechanism", mechanisms).definition
+    with _naming(name, model):
+        return model.model_validate(fields, context={"folder": folder})
 
 
 def resolve(name: str, definition: Definition) -> Manifest:
@@ -48,12 +55,13 @@ def parse_manifest(content: object) -> Manifest:
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise FormatError("this is not a metric's manifest")
     fields = dict(content)
-    fingerprint, kind = fields.pop("fingerprint", None), str(fields.get("kind"))
+    fingerprint = fields.pop("fingerprint", None)
+    kind = KINDS.get(str(fields.get("kind")), {}).get(str(fields.get("mechanism")))
     what = f"the manifest of {fields.get('name')!r:.70}"
-    if fields["format"] > FORMAT or kind not in KINDS:
+    if fields["format"] > FORMAT or kind is None:
         raise NewerFormatError(what)
     try:
-        manifest = KINDS[kind].manifest.model_validate(fields)
+        manifest = kind.manifest.model_validate(fields)
     except ValidationError as error:
         if any(finding["type"] in _UNKNOWN_TO_THIS_RELEASE for finding in error.errors()):
             raise NewerFormatError(what) from error

@@ -4,12 +4,20 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
-from hubbub_sketches.answers import Counted
+from hubbub_sketches.answers import Counted, Words
 from hubbub_sketches.arrays import Array
 from hubbub_sketches.errors import QueryError
 from hubbub_sketches.manifest import Manifest
 
 M = TypeVar("M", bound=Manifest)
+
+
+def too_few(reports: int, min_reports: int) -> str | None:
+    if not reports:
+        return "no reports"
+    if reports < min_reports:
+        return f"{reports:,} reports are fewer than min_reports ({min_reports:,})"
+    return None
 
 
 class Reading(Generic[M]):
@@ -20,11 +28,7 @@ class Reading(Generic[M]):
         sizes = [manifest.layout.count_reports(array) for manifest, array in counters]
         self.counters = [entry for entry, size in zip(counters, sizes, strict=True) if size]
         self.reports = sum(sizes)
-        self.withheld: str | None = None
-        if not self.reports:
-            self.withheld = "no reports"
-        elif self.reports < min_reports:
-            self.withheld = f"{self.reports:,} reports are fewer than min_reports ({min_reports:,})"
+        self.withheld = too_few(self.reports, min_reports)
 
     def heading(self) -> dict[str, Any]:
         """The fields that every answer has."""
@@ -45,8 +49,8 @@ class Reading(Generic[M]):
     def histogram(self) -> Counted:
         raise self._cannot("histogram")
 
-    def top(self, k: int) -> Counted:
+    def top(self, k: int = 10) -> Counted | Words:
         raise self._cannot("top list")
 
-    def frequency(self, values: Iterable[Any]) -> Counted:
+    def frequency(self, values: Iterable[Any]) -> Counted | Words:
         raise self._cannot("frequencies")

@@ -3,7 +3,7 @@ from typing import Any
 
 import numpy as np
 
-from hubbub_sketches.answers import Counted
+from hubbub_sketches.answers import Counted, Words
 from hubbub_sketches.counts import Counts
 from hubbub_sketches.errors import InputError
 from hubbub_sketches.kinds import KINDS
@@ -21,7 +21,7 @@ def read(
         counters = np.zeros(manifest.layout.size, np.int64)
         counts.add_to(counters)
         dense.append((manifest, counters))
-    return KINDS[current.kind].reading(current, dense, min_reports)
+    return KINDS[current.kind][current.mechanism].reading(current, dense, min_reports)
 
 
 class Sketch:
@@ -75,10 +75,10 @@ class Sketch:
         """Every declared value, in the declared order."""
         return self._read().histogram()
 
-    def top(self, k: int = 10) -> Counted:
+    def top(self, k: int = 10) -> Counted | Words:
         """Up to k of the most frequent values, leaving out any that could be noise."""
         return self._read().top(k)
 
-    def frequency(self, values: Iterable[Any]) -> Counted:
+    def frequency(self, values: Iterable[Any]) -> Counted | Words:
         """The values named, in the order given."""
         return self._read().frequency(values)

@@ -44,6 +44,11 @@ def _spell(value: object) -> str:
     raise InputError(f"a value must be text, a number or None, not a {type(value).__name__}")
 
 
+def folded(texts: Sequence[str]) -> list[str]:
+    """Canonical texts with Unicode's full case folding."""
+    return canonical(list(map(str.casefold, texts)))
+
+
 def canonical(values: Sequence[Any]) -> list[str]:
     """Each value as trimmed NFC text."""
     try:

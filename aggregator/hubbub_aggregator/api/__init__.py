@@ -38,7 +38,7 @@ def make_app(service: Service) -> ASGIApp:
         api.add_exception_handler(kind, _as_problem)
     api.include_router(health.routes(service))
     api.include_router(devices.routes(service.catalog, takes_uploads=bool(service.gateway)))
-    if service.queries:
+    if service.queries and "api" in service.settings.roles:
         api.include_router(answers.routes(service.catalog, service.queries))
     gateway = service.gateway
 

@@ -10,7 +10,7 @@ from hubbub.catalog import Catalog
 from hubbub_aggregator.api.schemas import PROBLEMS
 from hubbub_aggregator.descriptions import MetricDescription, MetricList, describe
 from hubbub_aggregator.queries import Queries, Question
-from hubbub_sketches.answers import Counted
+from hubbub_sketches.answers import Counted, Words
 
 MOST_ITEMS = 10_000
 _TIME = "RFC 3339, a date, `now`, or relative as `-1h`; widened to whole windows."
@@ -54,11 +54,13 @@ def routes(catalog: Catalog, queries: Queries) -> APIRouter:
     async def histogram(name: str, query: Annotated[RangeQuery, Query()]) -> Response:
         return await answer(name, query, Question("histogram"))
 
-    @router.get("/{name}/top", summary="The significant values, by count", response_model=Counted)
+    @router.get(
+        "/{name}/top", summary="The significant values, by count", response_model=Counted | Words
+    )
     async def top(name: str, query: Annotated[TopQuery, Query()]) -> Response:
         return await answer(name, query, Question("top", (query.k,)))
 
-    @router.get("/{name}/frequency", summary="The values named", response_model=Counted)
+    @router.get("/{name}/frequency", summary="The values named", response_model=Counted | Words)
     async def frequency(name: str, query: Annotated[FrequencyQuery, Query()]) -> Response:
         return await answer(name, query, Question("frequency", (tuple(query.value),)))
 

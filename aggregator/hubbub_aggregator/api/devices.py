@@ -31,8 +31,8 @@ def routes(catalog: Catalog, takes_uploads: bool) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["devices"], responses=PROBLEMS)
 
     @lru_cache(maxsize=16)
-    def document(fingerprints: tuple[str, ...], zipped: bool) -> bytes:
-        metrics = {catalog[f].name: catalog[f].to_json() for f in fingerprints}
+    def document(states: tuple[tuple[str, str, int | None], ...], zipped: bool) -> bytes:
+        metrics = {name: catalog.served(name).to_json() for name, _, _ in states}
         text = json.dumps({"format": FORMAT, "metrics": metrics}, separators=(",", ":")).encode()
         return gzip.compress(text, 3, mtime=0) if zipped else text
 
@@ -42,14 +42,15 @@ def routes(catalog: Catalog, takes_uploads: bool) -> APIRouter:
         if unknown := [name for name in query.metric if name not in offered]:
             raise Problem(404, no_such_metric(unknown[0], offered))
         wanted = [name for name in offered if name in query.metric or not query.metric]
-        fingerprints = tuple(catalog.listings[name].fingerprint for name in wanted)
-        tag = f'W/"{digest(fingerprints)}"'
+        versions = [(name, catalog.listings[name].fingerprint) for name in wanted]
+        states = tuple((name, version, catalog.round_window(version)) for name, version in versions)
+        tag = f'W/"{digest(states)}"'
         headers = {"ETag": tag, "Cache-Control": "no-cache", "Vary": "Accept-Encoding"}
         if request.headers.get("If-None-Match") == tag:
             return Response(status_code=304, headers=headers)
         if zipped := "gzip" in request.headers.get("Accept-Encoding", ""):
             headers["Content-Encoding"] = "gzip"
-        return Response(document(fingerprints, zipped), 200, headers, "application/json")
+        return Response(document(states, zipped), 200, headers, "application/json")
 
     # The gateway takes these requests before they reach the framework.
     @router.post(

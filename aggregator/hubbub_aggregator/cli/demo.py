@@ -20,7 +20,7 @@ from hubbub_sketches.parsing import parse_definition
 
 _FIRST_DEVICES, _DEVICES_A_SECOND = 200_000, 10_000
 _UNATTENDED_SECONDS = 30
-_SHOWN = {"emoji": "top"}
+_SHOWN = {"emoji": "top", "new_words": "top"}
 
 
 def configure(parser: Parser) -> None:
@@ -46,7 +46,9 @@ def _view(service: Endpoint, crowd: Crowd) -> Group:
             if time.monotonic() > deadline:
                 break
             time.sleep(0.05)
-        tables.append(show({**answer, "from": None}, 8, crowd.truth[name]))
+        tables.append(
+            show({**answer, "from": None, "items": answer["items"][:5]}, 5, crowd.truth[name])
+        )
     return Group(*tables)
 
 
@@ -54,7 +56,7 @@ def _hints(url: str) -> str:
     return (
         "\nEach device randomized its own value; the service never saw the truth. Try:\n"
         f"  {url}/v1/metrics/emoji/histogram\n"
-        f"  {url}/v1/metrics/emoji/top?k=3\n"
+        f"  {url}/v1/metrics/new_words/top?k=20\n"
         f"  {url}/openapi.json\n"
         f"  hubbub query emoji --url {url}"
     )

@@ -15,6 +15,7 @@ def configure(parser: Parser) -> None:
     file_options.configure(parser)
     parser.url_option()
     parser.option("--max-epsilon", "refuse a metric that spends more", type=float, default=8)
+    parser.option("--trust-server", "allow TrieHH, which sends raw values", action="store_true")
     parser.option("--timeout", "seconds for which to retry an upload", type=float, default=60)
 
 
@@ -48,7 +49,12 @@ def print_exceptions(receipt: Receipt) -> None:
 def run(options: Namespace) -> int:
     with (
         file_options.data_file(options) as file,
-        Producer(options.url, max_epsilon=options.max_epsilon, timeout=options.timeout) as producer,
+        Producer(
+            options.url,
+            max_epsilon=options.max_epsilon,
+            trust_server=options.trust_server,
+            timeout=options.timeout,
+        ) as producer,
     ):
         manifest = producer.manifest(options.metric)
         with _progress_bar(file_options.columns(options).batches(file, manifest), file) as batches:
@@ -56,4 +62,6 @@ def run(options: Namespace) -> int:
     receipt.left_out += file.left_out
     print(f"Sent {receipt.sent:,} reports to {manifest.name} at epsilon {manifest.epsilon:g}.")
     print_exceptions(receipt)
+    if manifest.interactive:
+        print("This metric runs in rounds, one a window, and each round needs reports.")
     return 1 if receipt.left_out and not receipt.sent else 0

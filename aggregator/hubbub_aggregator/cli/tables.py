@@ -22,8 +22,8 @@ def console() -> Console:
     return Console(markup=False, emoji=False, highlight=False, width=width)
 
 
-def whole(number: float) -> str:
-    return f"{round(number):,}"
+def whole(number: float | None) -> str:
+    return "-" if number is None else f"{round(number):,}"
 
 
 def percent(share: float | None) -> str:
@@ -34,7 +34,7 @@ def percent(share: float | None) -> str:
 
 def _bar(item: Mapping[str, Any], longest: float) -> str:
     """Solid up to the interval's low end, and shaded through the interval."""
-    low, high = (round(_BAR * max(item[end], 0) / longest) for end in ("low", "high"))
+    low, high = (round(_BAR * max(item[end] or 0, 0) / longest) for end in ("low", "high"))
     solid, shaded = "█░" if sys.stdout.encoding.lower().startswith("utf") else "#-"
     return solid * low + shaded * (high - low)
 
@@ -58,13 +58,13 @@ def items_table(items: list[Mapping[str, Any]], truth: Mapping[str, float] | Non
     for name in ("count", *(["truth"] if truth else []), "95% interval", "share"):
         table.add_column(name, justify="right", no_wrap=True)
     table.add_column("", style="cyan", overflow="crop")
-    longest = max([1, *(item["high"] for item in items)])
+    longest = max([1, *(item["high"] or 0 for item in items)])
     for item in items:
         table.add_row(
             printable(item["value"]),
             whole(item["count"]),
             *([whole(truth.get(item["value"], 0))] if truth else []),
-            f"{whole(item['low'])} to {whole(item['high'])}",
+            "-" if item["low"] is None else f"{whole(item['low'])} to {whole(item['high'])}",
             percent(item["share"]),
             _bar(item, longest),
         )
@@ -74,14 +74,17 @@ def items_table(items: list[Mapping[str, Any]], truth: Mapping[str, float] | Non
 def show(answer: Mapping[str, Any], rows: int, truth: Mapping[str, float] | None = None) -> Group:
     if answer["withheld"]:
         return Group(heading(answer), printable(f"Withheld: {answer['withheld']}"))
-    items = sorted(answer["items"], key=lambda item: -item["count"])
+    items = sorted(answer["items"], key=lambda item: -(item["count"] or 0))
     notes = []
+    if not answer.get("ranked", True):
+        rows = len(items)
+        notes.append("TrieHH releases no counts, so these are in alphabetical order.")
     if len(items) > rows:
         notes.append(f"{len(items) - rows:,} more values are not shown.")
     if not items:
         notes.append("No value stands out from the noise yet.")
     if answer["detection_floor"]:
         notes.append(f"Shares under {percent(answer['detection_floor'])} may be lost in the noise.")
-    other = [{**answer["other"], "value": "(other)"}] if answer["other"] else []
+    other = [{**answer["other"], "value": "(other)"}] if answer.get("other") else []
     table = [items_table(items[:rows] + other, truth)] if items else []
     return Group(heading(answer), *table, *notes)

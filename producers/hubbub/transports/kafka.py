@@ -25,7 +25,7 @@ class KafkaTransport:
         self._catalog.refresh()
         if metric not in self._catalog.offered:
             raise RefusedError(no_such_metric(metric, self._catalog.offered))
-        return self._catalog.current(metric)
+        return self._catalog.served(metric)
 
     def deliver(self, upload: Upload) -> Refusals:
         upload = Upload(upload.id, dict(upload.entries))

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from hubbub_sketches.definition import Definition
 from hubbub_sketches.kinds import histogram
+from hubbub_sketches.kinds.strings import prefix_tree, prefixes, puzzle, triehh
 from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.reading import Reading
 
@@ -11,11 +12,21 @@ from hubbub_sketches.reading import Reading
 class Kind(NamedTuple):
     definition: type[Definition]
     manifest: type[Manifest]
-    reading: type[Reading[Any]]
+    reading: type[Reading[Any]] = Reading  # one that runs in rounds reads its releases instead
+
+
+def _by_mechanism(*kinds: Kind) -> dict[str, Kind]:
+    return {mechanism: kind for kind in kinds for mechanism in kind.definition.mechanisms}
 
 
 KINDS = {
-    "histogram": Kind(
-        histogram.HistogramDefinition, histogram.HistogramManifest, histogram.HistogramReading
+    "histogram": _by_mechanism(
+        Kind(histogram.HistogramDefinition, histogram.HistogramManifest, histogram.HistogramReading)
+    ),
+    "heavy_hitters": _by_mechanism(
+        Kind(prefixes.PrefixesDefinition, prefixes.PrefixesManifest, prefixes.PrefixesReading),
+        Kind(triehh.VotesDefinition, triehh.VotesManifest),
+        Kind(puzzle.PuzzleDefinition, puzzle.PuzzleManifest, puzzle.PuzzleReading),
+        Kind(prefix_tree.PrefixTreeDefinition, prefix_tree.PrefixTreeManifest),
     ),
 }

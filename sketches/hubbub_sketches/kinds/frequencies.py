@@ -1,20 +1,19 @@
 """Counts and shares of text values, added up over the versions that could report each value."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hubbub_sketches.answers import Counted, Item
+from hubbub_sketches.answers import Item
 from hubbub_sketches.arrays import Array, Floats, Integers, listed
-from hubbub_sketches.columns import as_list
 from hubbub_sketches.errors import QueryError
 from hubbub_sketches.estimates import ALPHA, Estimates, z_above
 from hubbub_sketches.reading import M, Reading
-from hubbub_sketches.texts import NULL, canonical
+from hubbub_sketches.texts import NULL
 
 
 class Frequencies(NamedTuple):
@@ -37,7 +36,7 @@ class Source(ABC):
         """Which of the values this version could report, and their frequencies."""
 
 
-def _active(null: Estimates, best_null: Floats) -> Floats:
+def active_reports(null: Estimates, best_null: Floats) -> Floats:
     """Non-null reports; NaN where they cannot be told from none."""
     variance = np.maximum(null.base + null.slope * null.reports, 0)
     significant = null.reports - null.raw > z_above(ALPHA / 2) * np.sqrt(variance) + null.grain / 2
@@ -55,25 +54,26 @@ class Table:
         values = [self.values[row] for row in rows.tolist()]
         return Table(values, self.estimates[rows], self.best[rows], self.active[rows])
 
-    def items(self, alpha: float = ALPHA) -> list[Item]:
-        shares = np.minimum(self.best / self.active, 1)
-        columns = (self.best, shares, self.estimates.raw, *self.estimates.interval(alpha))
+    @property
+    def shares(self) -> Floats:
+        return np.minimum(self.best / self.active, 1)
+
+    def items(self, alpha: float | Floats = ALPHA) -> list[Item]:
+        columns = (self.best, self.shares, self.estimates.raw, *self.estimates.interval(alpha))
         return list(map(Item, self.values, *map(listed, columns)))
+
+
+def check_k(k: int) -> None:
+    if k < 1:
+        raise QueryError(f"k must be at least 1, not {k}")
 
 
 class FrequencyReading(Reading[M], ABC):
     @abstractmethod
     def decode(self, manifest: M, counters: Array) -> Source: ...
 
-    @abstractmethod
-    def candidates(self) -> tuple[Sequence[str], int]:
-        """The values that `top` chooses from, and how many were tried to find them."""
-
-    def check_askable(self, values: Sequence[str]) -> None:
-        """Raise a QueryError for a value that this metric cannot estimate."""
-
     @cached_property
-    def sources(self) -> list[Source]:
+    def sources(self) -> Sequence[Source]:
         return [self.decode(manifest, counters) for manifest, counters in self.counters]
 
     def combine(
@@ -87,46 +87,23 @@ class FrequencyReading(Reading[M], ABC):
         null = Estimates.total(
             [(at, source.null.estimates) for source, at, _ in terms], len(values)
         )
-        return Table(values, estimates, best, _active(null, best_null))
+        return Table(values, estimates, best, active_reports(null, best_null))
 
     def table(self, values: Sequence[str]) -> Table:
         return self.combine(values, [(source, *source.measure(values)) for source in self.sources])
 
-    def answer(self, items: list[Item], tried: int, **more: Any) -> Counted:
+    def summary(self, tried: int) -> dict[str, Any]:
         """`tried` is the number of values searched, which raises the detection floor."""
         nulls = self.combine(
             [NULL], [(source, slice(None), source.null) for source in self.sources]
         )
         active = float(nulls.active[0])
-        return Counted(
+        return {
             **self.heading(),
-            active=self.reports - float(nulls.best[0]),
-            detection_floor=self.detection_floor(tried) / active if active > 0 else None,
-            items=items,
-            **more,
-        )
+            "active": self.reports - float(nulls.best[0]),
+            "detection_floor": self.detection_floor(tried) / active if active > 0 else None,
+        }
 
     def detection_floor(self, tried: int) -> float:
         typical = [(slice(None), source.typical) for source in self.sources]
         return Estimates.total(typical, 1).detection_floor(tried)
-
-    def top(self, k: int) -> Counted:
-        if k < 1:
-            raise QueryError(f"k must be at least 1, not {k}")
-        values, tried = self.candidates()
-        if self.withheld:
-            return Counted(**self.heading())
-        table = self.table(values)
-        rows = table.estimates.significant(tried)
-        rows = rows[np.lexsort((-table.estimates.raw[rows], -table.best[rows]))][:k]
-        # Benjamini and Yekutieli's level: whatever picked these rows, 5% of their intervals miss.
-        return self.answer(table.pick(rows).items(ALPHA * max(len(rows), 1) / tried), tried)
-
-    def frequency(self, values: Iterable[Any]) -> Counted:
-        texts = canonical(as_list(values))
-        if not texts or NULL in texts:
-            raise QueryError("name one or more values, none of them blank")
-        self.check_askable(texts)
-        if self.withheld:
-            return Counted(**self.heading())
-        return self.answer(self.table(texts).items(), tried=1)

@@ -9,25 +9,28 @@ from pydantic import Field, model_validator
 
 from hubbub_sketches.answers import Counted, Item
 from hubbub_sketches.arrays import Array, Floats, Integers, Mask
-from hubbub_sketches.columns import convert
+from hubbub_sketches.columns import as_list, convert
 from hubbub_sketches.definition import MOST_VALUES, DeclaresValues
 from hubbub_sketches.domain import DeclaredDomain, Domain, domain_of
 from hubbub_sketches.errors import QueryError
-from hubbub_sketches.estimates import Estimates
-from hubbub_sketches.kinds.frequencies import Frequencies, FrequencyReading, Source
+from hubbub_sketches.estimates import ALPHA, Estimates
+from hubbub_sketches.kinds.frequencies import Frequencies, FrequencyReading, Source, check_k
 from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.noise import Noise
+from hubbub_sketches.oracles import AnyOracle
 from hubbub_sketches.report import Draws
 from hubbub_sketches.shrinkage import project, shrink
+from hubbub_sketches.texts import NULL, canonical
 
 
 class HistogramManifest(Manifest):
     kind: Literal["histogram"]
+    sections: tuple[AnyOracle]
     values: Annotated[tuple[str, ...], Field(min_length=1, max_length=MOST_VALUES)] | None = None
 
     @model_validator(mode="after")
     def _covers_its_values(self) -> Self:
-        if len(self.sections) != 1 or not self.sections[0].accepts(self.domain.size):
+        if not self.sections[0].accepts(self.domain.size):
             raise ValueError("its oracle does not cover its values")
         return self
 
@@ -109,21 +112,40 @@ class HistogramReading(FrequencyReading[HistogramManifest]):
             dict.fromkeys(value for values in (self.current.values, *earlier) for value in values)
         )
 
-    def candidates(self) -> tuple[Sequence[str], int]:
-        return self.declared, len(self.declared)
-
     def histogram(self) -> Counted:
         values = self.declared
         if self.withheld:
             return Counted(**self.heading())
-        return self.answer(self.table(values).items(), len(values), other=self._other())
+        items = self.table(values).items()
+        return Counted(**self.summary(len(values)), items=items, other=self._other())
+
+    def top(self, k: int = 10) -> Counted:
+        check_k(k)
+        tried = len(self.declared)
+        if self.withheld:
+            return Counted(**self.heading())
+        table = self.table(self.declared)
+        rows = table.estimates.significant(tried)
+        rows = rows[np.lexsort((-table.estimates.raw[rows], -table.shares[rows]))][:k]
+        # Benjamini and Yekutieli's level: whatever picked these rows, 5% of their intervals miss.
+        items = table.pick(rows).items(ALPHA * max(len(rows), 1) / tried)
+        return Counted(**self.summary(tried), items=items)
+
+    def frequency(self, values: Iterable[Any]) -> Counted:
+        texts = self.counted_as(values)
+        if self.withheld:
+            return Counted(**self.heading())
+        return Counted(**self.summary(tried=1), items=self.table(texts).items())
 
     def _other(self) -> Item | None:
         declared = [source for source in self.sources if isinstance(source, DeclaredSource)]
         terms = [(source, slice(None), source.other) for source in declared]
         return self.combine(["other"], terms).items()[0] if terms else None
 
-    def check_askable(self, values: Sequence[str]) -> None:
+    def counted_as(self, asked: Iterable[Any]) -> list[str]:
+        values = canonical(as_list(asked))
+        if not values or NULL in values:
+            raise QueryError("name one or more values, none of them blank")
         known = np.zeros(len(values), bool)
         for manifest in (self.current, *(manifest for manifest, _ in self.counters)):
             known |= manifest.domain.lists(manifest.domain.items(values))
@@ -132,3 +154,4 @@ class HistogramReading(FrequencyReading[HistogramManifest]):
                 f"{values[int(known.argmin())]!r:.80} is not a declared value of "
                 f"{self.current.name}; it is counted under 'other' in the histogram"
             )
+        return values

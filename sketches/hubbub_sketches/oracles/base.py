@@ -21,8 +21,8 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
-class Oracle(Frozen):
-    """Randomizes items and estimates their counts. Its fields, all integers, are its manifest."""
+class Section(Frozen):
+    """One part of a metric's report. Its fields, all integers, are its manifest."""
 
     @property
     @abstractmethod
@@ -33,6 +33,10 @@ class Oracle(Frozen):
     @abstractmethod
     def epsilon(self) -> float:
         """What one report really spends, worked out from the integer thresholds."""
+
+
+class Oracle(Section):
+    """Randomizes items and estimates their counts."""
 
     @abstractmethod
     def accepts(self, items: int | None) -> bool:

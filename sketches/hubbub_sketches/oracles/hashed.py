@@ -61,7 +61,7 @@ class DecodedRows:
         self.inflation = self.width / (self.width - 1)
         self.reports = float(self.buckets.reports[:, 0].sum())
         self.slope = float(self.buckets.slope[0, 0]) * self.inflation**2
-        self.grain = self.buckets.grain * self.inflation
+        self.grain = float(self.buckets.grain[0, 0]) * self.inflation
         self.table = self.buckets.raw
         self.table -= self.buckets.reports[:, :1] / self.width
         self.table *= self.inflation

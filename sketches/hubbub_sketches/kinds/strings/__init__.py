@@ -1,0 +1,1 @@
+"""Kind `heavy_hitters`: frequent strings that nobody listed in advance."""
