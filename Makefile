@@ -42,5 +42,5 @@ UV ?= uv
 COMPILE := $(UV) pip compile -q --universal --python-version 3.11 --no-header --no-annotate
 
 lock:
-	$(COMPILE) pyproject.toml --extra server --group dev -o requirements.lock
+	$(COMPILE) pyproject.toml --extra server --extra plot --group dev -o requirements.lock
 	$(COMPILE) benchmarks/peers.in -o benchmarks/peers.lock

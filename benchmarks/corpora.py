@@ -43,3 +43,10 @@ def sample(weights, devices, seed):
 def f1(found, truth, k):
     found = list(found)[:k]
     return 2 * len(set(found) & {word for word, _ in truth.most_common(k)}) / (k + len(found))
+
+
+def zip_codes():
+    """States, latitudes and longitudes."""
+    rows = list(csv.DictReader((POPULATIONS / "zipcodes.csv").read_text().splitlines()))
+    places = np.array([(row["latitude"], row["longitude"]) for row in rows], float)
+    return np.array([row["state"] for row in rows], object), *places.T

@@ -50,7 +50,7 @@ class Pipeline(ExitStack):
     def cells(self, span=EVERYTHING, now=None):
         return {
             int(cell): int(count)
-            for _, counts in self.history.totals(self.survey(span, now))
+            for _, counts, _ in self.history.totals(self.survey(span, now))
             for cell, count in zip(counts.addresses, counts.values, strict=True)
         }
 

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from hubbub import Producer
+from hubbub_sketches.columns import Paired
 
 _EMOJI = list("😂😍🔥👍😭🙏🎉🥰👀🤔💀🙈")
 _SYLLABLES = ["zo", "bli", "mer", "ka", "flu", "ñe", "wug", "ti", "sno", "gø", "pra", "dex"]
 _WORDS = ["".join(parts) for n in (2, 3) for parts in permutations(_SYLLABLES, n)]
+_STARTUP_MS = {"ios": 300, "android": 520}
+_DELAYS = {"JFK": 24, "LAX": 9, "ORD": 31, "SEA": -3, "DEN": 14, "AUS": 5}
 
 METRICS: dict[str, dict[str, Any]] = {
     "emoji": {
@@ -24,6 +27,22 @@ METRICS: dict[str, dict[str, Any]] = {
         "epsilon": 4,
         "max_bytes": 16,
         "description": "Words that no dictionary lists",
+    },
+    "startup_ms": {
+        "kind": "numeric",
+        "epsilon": 2,
+        "range": [10, 10_000],
+        "scale": "log",
+        "bins": 15,
+        "by": {"platform": list(_STARTUP_MS)},
+        "description": "How long the app took to start",
+    },
+    "delay": {
+        "kind": "key_value",
+        "epsilon": 4,
+        "values": list(_DELAYS),
+        "range": [-60, 180],
+        "description": "Minutes of delay, by airport",
     },
 }
 
@@ -47,4 +66,10 @@ class Crowd:
             values = self._zipf(vocabulary, devices)
             self._producer.send(name, values)
             self.truth[name].update(values)
+        platforms = self._zipf(list(_STARTUP_MS), devices)
+        startup = self._random.lognormal(np.log([_STARTUP_MS[name] for name in platforms]), 0.7)
+        self._producer.send("startup_ms", startup, labels={"platform": platforms})
+        airports = self._zipf(list(_DELAYS), devices)
+        delays = self._random.normal([_DELAYS[name] for name in airports], 15)
+        self._producer.send("delay", Paired(airports, delays))
         self.devices += devices

@@ -20,6 +20,7 @@ class MetricDescription(BaseModel):
     retention: str
     min_reports: int
     values: int | None = Field(description="How many are declared, if any are.")
+    labels: dict[str, tuple[str, ...]]
     questions: list[str] = Field(description="The routes that it answers, the usual one first.")
     version: str
     offered: bool = Field(description="False once it has left the metrics file.")
@@ -44,6 +45,7 @@ def describe(catalog: Catalog, name: str) -> MetricDescription:
         retention=format_duration(listing.settings.keeps(manifest)),
         min_reports=listing.settings.min_reports,
         values=len(getattr(manifest, "values", None) or ()) or None,
+        labels=manifest.labels.choices,
         questions=manifest.questions,
         version=manifest.fingerprint,
         offered=listing.offered,

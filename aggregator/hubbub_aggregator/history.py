@@ -1,30 +1,49 @@
 """Reads a metric's counters over a range of windows, open and sealed."""
 
+import math
 from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from hubbub.admission import Lanes
 from hubbub.catalog import Catalog
 from hubbub_aggregator.ranges import Range, as_datetime
 from hubbub_aggregator.sealing import oldest_kept, sealed_until
 from hubbub_aggregator.store import Place, Store
+from hubbub_sketches.arrays import blocks
 from hubbub_sketches.counts import Counts
 from hubbub_sketches.manifest import CLOCK_SKEW, Manifest
+from hubbub_sketches.totals import Total
 
-_WINDOWS_A_READ = 64
+_CELLS_A_READ = 1 << 22
 
 
 @dataclass(frozen=True)
 class Survey:
-    """What the store holds for a range. Equal surveys mean equal counters."""
+    """What the store holds for a range. Equal surveys mean equal answers."""
 
     span: Range
-    final: bool
-    incomplete: bool
+    settled: int  # every window that begins before this is sealed
+    gaps: frozenset[tuple[float, float]]  # windows that begin in these may have lost reports
     open: dict[Place, int]
     sealed: dict[str, list[int]]
     versions: list[Manifest] = field(compare=False)
+
+    @property
+    def final(self) -> bool:
+        return self.span.stop <= self.settled
+
+    @property
+    def incomplete(self) -> bool:
+        return any(first < self.span.stop and self.span.start <= last for first, last in self.gaps)
+
+    def within(self, span: Range) -> Self:
+        return replace(
+            self,
+            span=span,
+            open={place: at for place, at in self.open.items() if span.holds(place[1].window)},
+            sealed={name: span.among(windows) for name, windows in self.sealed.items()},
+        )
 
     def heading(self) -> dict[str, Any]:
         start, stop = map(as_datetime, self.span)
@@ -47,47 +66,49 @@ class History:
     def survey(self, current: Manifest, span: Range, now: float) -> Survey:
         versions, lane = self.versions(current), self._lanes.of(current)
         heads = self._store.heads(self._lanes.all)
-        starts = {
-            v.fingerprint: max(span.start, oldest_kept(self._catalog, v, now)) for v in versions
+        kept = {
+            v.fingerprint: Range(max(span.start, oldest_kept(self._catalog, v, now)), span.stop)
+            for v in versions
         }
-        slots = self._store.open_slots(lane, list(starts))
-        closes = [(v, v.window_of(span.stop - 1)) for v in versions]
+        slots = self._store.open_slots(lane, list(kept))
+        marked = sealed_until(heads, lane)
+        settled = min(v.window_of(marked - v.seals(0)) + v.window for v in versions)
         return Survey(
             span,
-            final=all(v.seals(last) <= sealed_until(heads, lane) for v, last in closes),
-            incomplete=any(
-                span.start - CLOCK_SKEW <= until and since < version.closes(last)
+            settled=max(min(settled, span.stop), span.start),
+            gaps=frozenset(
+                (v.window_of(since - v.closes(0)) + v.window, until + CLOCK_SKEW)
                 for partition in lane
                 for since, until in heads[partition].gaps
-                for version, last in closes
+                for v in versions
             ),
-            open={
-                (partition, slot): offset
-                for (partition, slot), offset in slots.items()
-                if starts[slot.fingerprint] <= slot.window < span.stop
-            },
-            sealed={
-                v: self._store.sealed_windows(v, first, span.stop) for v, first in starts.items()
-            },
+            open={p: at for p, at in slots.items() if kept[p[1].fingerprint].holds(p[1].window)},
+            sealed={name: self._store.sealed_windows(name, *part) for name, part in kept.items()},
             versions=versions,
         )
 
-    def totals(self, survey: Survey) -> list[tuple[Manifest, Counts]]:
+    def totals(self, survey: Survey) -> list[Total]:
         pieces: dict[str, dict[int, list[bytes]]] = defaultdict(lambda: defaultdict(list))
-        for (_, slot), found in zip(
-            survey.open, self._store.pieces(list(survey.open)), strict=True
-        ):
+        places = list(survey.open)
+        for (_, slot), found in zip(places, self._store.pieces(places), strict=True):
             pieces[slot.fingerprint][slot.window] += found
         totals = []
         for version in survey.versions:
             unsealed = pieces[version.fingerprint]
-            windows = sorted({*unsealed, *survey.sealed[version.fingerprint]})
-            total = Counts.total([])
-            for first in range(0, len(windows), _WINDOWS_A_READ):
-                some = windows[first : first + _WINDOWS_A_READ]
-                sealed = self._store.sealed(version.fingerprint, some)
-                found = [b for w in some for b in ([sealed[w]] if w in sealed else unsealed[w])]
-                total = Counts.total([total, *map(Counts.from_bytes, found)])
-            if windows:
-                totals.append((version, total))
+            if windows := sorted({*unsealed, *survey.sealed[version.fingerprint]}):
+                totals.append(self._total(version, windows, unsealed))
         return totals
+
+    def _total(
+        self, version: Manifest, windows: list[int], unsealed: dict[int, list[bytes]]
+    ) -> Total:
+        total, roots = Counts.total([]), 0.0
+        keeps_noise = any(getattr(section, "kept_noise", 0) for section in version.sections)
+        at_once = min(_CELLS_A_READ // (version.layout.size * version.layout.groups), 8192)
+        for some in (windows[block] for block in blocks(len(windows), at_once)):
+            sealed = self._store.sealed(version.fingerprint, some)
+            stored = [[sealed[w]] if w in sealed else unsealed[w] for w in some]
+            total = Counts.total([total, Counts.total_of_stored([b for w in stored for b in w])])
+            if keeps_noise:  # where the same devices report again, deviations add, not variances
+                roots += sum(math.sqrt(Counts.total_of_stored(w).values.sum()) for w in stored)
+        return Total(version, total, max(roots**2 / max(int(total.values.sum()), 1), 1))

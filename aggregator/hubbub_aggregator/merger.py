@@ -10,12 +10,12 @@ import numpy as np
 
 from hubbub.catalog import Catalog
 from hubbub_aggregator.log import Record
-from hubbub_aggregator.seen import SeenIds
 from hubbub_aggregator.store import Change, Store
 from hubbub_sketches.arrays import Array
 from hubbub_sketches.counts import Counts
 from hubbub_sketches.errors import FormatError
 from hubbub_sketches.report import Layout
+from hubbub_sketches.seen import SeenIds
 from hubbub_sketches.wire import Column, Marker, Slot, parse_record
 
 logger = logging.getLogger(__name__)

@@ -7,20 +7,20 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from hubbub.catalog import Catalog
 from hubbub_aggregator.history import History, Survey
 from hubbub_aggregator.problems import Problem
-from hubbub_aggregator.ranges import Range, as_datetime, parse_range
+from hubbub_aggregator.ranges import Range, as_datetime, parse_baseline, parse_range
 from hubbub_aggregator.rounds import Released
 from hubbub_aggregator.sealing import oldest_kept
+from hubbub_aggregator.views import Question, View
 from hubbub_sketches.answers import Answer
 from hubbub_sketches.errors import QueryError
+from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.mistakes import no_such_metric
-from hubbub_sketches.reading import Reading
 from hubbub_sketches.rounds import RoundsManifest
-from hubbub_sketches.sketch import read
 
 T = TypeVar("T")
 
@@ -29,13 +29,6 @@ _MOST_WAITING = 64
 # An answer that took t seconds is reused for 3t, then served for up to 10t while it is redone.
 _FRESH, _USABLE = 3, 10
 _CHEAP = 0.02  # seconds; a quicker answer is always checked against the store
-
-
-class Question(NamedTuple):
-    """A method of `Reading`, and its arguments."""
-
-    name: str
-    arguments: tuple[Any, ...] = ()
 
 
 @dataclass
@@ -59,7 +52,7 @@ class _Entry:
 @dataclass
 class _Decoded:
     survey: Survey | Released | None = None
-    reading: Reading[Any] | None = None
+    view: View | Released | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -87,12 +80,23 @@ class Queries:
             raise Problem(404, no_such_metric(metric, self._catalog.listings))
         current, now = self._catalog.current(metric), self._clock()
         span = parse_range(start, stop, current.window, now)
-        oldest = min(oldest_kept(self._catalog, v, now) for v in self._history.versions(current))
-        if span.stop <= oldest:
-            raise QueryError(f"{metric} keeps nothing from before {as_datetime(oldest):%FT%TZ}")
         if current.interactive and not start:
             span = Range(0, span.stop)  # the newest release, however long ago its round was
-        return Range(max(span.start, current.window_of(max(oldest, 0))), span.stop)
+        return self._kept(current, span, now)
+
+    def baseline(self, metric: str, text: str | None, span: Range) -> Range:
+        current, now = self._catalog.current(metric), self._clock()
+        return self._kept(current, parse_baseline(text, span, current.window, now), now)
+
+    def _kept(self, current: Manifest, span: Range, now: float) -> Range:
+        oldest = max(
+            min(oldest_kept(self._catalog, v, now) for v in self._history.versions(current)), 0
+        )
+        if span.stop <= oldest:
+            raise QueryError(
+                f"{current.name} keeps nothing from before {as_datetime(oldest):%FT%TZ}"
+            )
+        return Range(max(span.start, current.window_of(oldest)), span.stop)
 
     def ask(self, metric: str, question: Question, span: Range) -> Future[Answered]:
         """Never blocks: decoding happens on other threads."""
@@ -120,25 +124,26 @@ class Queries:
             survey = (
                 Released.within(self._catalog, current, span)
                 if isinstance(current, RoundsManifest)
-                else self._history.survey(current, span, self._clock())
+                else self._history.survey(current, question.reach(span), self._clock())
             )
             if entry.last and entry.last.survey == survey:
                 entry.last.checked = began
                 return entry.last
             with self._lock:
-                decoded = _recent(self._readings, subject, _Decoded, _MOST_READINGS)
+                decoded = _recent(
+                    self._readings, (listing, question.reach(span)), _Decoded, _MOST_READINGS
+                )
             with decoded.lock:
-                if decoded.survey != survey:
-                    decoded.reading = (
-                        survey.read()
-                        if isinstance(survey, Released)
-                        else read(
-                            current, self._history.totals(survey), listing.settings.min_reports
-                        )
+                if decoded.view is None or decoded.survey != survey:
+                    decoded.survey, decoded.view = (
+                        survey,
+                        (
+                            survey
+                            if isinstance(survey, Released)
+                            else View(self._history, survey, current, listing.settings.min_reports)
+                        ),
                     )
-                    decoded.survey = survey
-                answer = getattr(decoded.reading, question.name)(*question.arguments)
-            answered = Answered(answer.model_copy(update=survey.heading()), survey, began, 0)
+                answered = Answered(decoded.view.answer(question, span), survey, began, 0)
             _ = answered.json
             answered.cost = time.monotonic() - began
             entry.last = answered

@@ -1,10 +1,12 @@
 """Time ranges as queries write them."""
 
 import re
+from bisect import bisect_left
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from hubbub_sketches.durations import parse_duration
+from hubbub_sketches.durations import format_duration, parse_duration
 from hubbub_sketches.errors import QueryError
 
 _LATEST = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
@@ -15,6 +17,13 @@ class Range(NamedTuple):
 
     start: int
     stop: int
+
+    def holds(self, window: int) -> bool:
+        return self.start <= window < self.stop
+
+    def among(self, windows: list[int]) -> list[int]:
+        """Those that it holds, of windows in order."""
+        return windows[bisect_left(windows, self.start) : bisect_left(windows, self.stop)]
 
 
 def parse_moment(text: str, name: str, now: float) -> float:
@@ -41,6 +50,27 @@ def parse_range(start: str | None, stop: str | None, window: int, now: float) ->
     if since > until or int(since // window) * window >= last:
         raise QueryError(f"from must be before {'to' if stop else 'now'}")
     return Range(int(since // window) * window, last)
+
+
+def parse_step(text: str | None, window: int) -> int:
+    with suppress(ValueError):
+        if (step := parse_duration(text) if text else window) and step % window == 0:
+            return step
+    raise QueryError(f"step must be a whole number of windows, as {format_duration(window)} is")
+
+
+def parse_baseline(text: str | None, span: Range, window: int, now: float) -> Range:
+    """A range as long as `span`."""
+    length = span.stop - span.start
+    origin = span.start if text and text.startswith("-") else now
+    since = parse_moment(text, "baseline", origin) if text else span.start - length
+    start = int(since // window) * window
+    if abs(start - span.start) < length:
+        raise QueryError(
+            f"the baseline overlaps the range, which is {format_duration(length)} long; "
+            "shift it further, or shorten the range"
+        )
+    return Range(start, start + length)
 
 
 def as_datetime(seconds: float) -> datetime:

@@ -16,9 +16,11 @@ from hubbub_aggregator.history import History
 from hubbub_aggregator.ranges import Range, as_datetime
 from hubbub_aggregator.sealing import oldest_kept
 from hubbub_aggregator.store import Store
+from hubbub_aggregator.views import Question
+from hubbub_sketches.answers import Answer
 from hubbub_sketches.counts import Counts
+from hubbub_sketches.errors import QueryError
 from hubbub_sketches.noise import Noise
-from hubbub_sketches.reading import Reading
 from hubbub_sketches.rounds import RoundsManifest
 
 logger = logging.getLogger(__name__)
@@ -43,14 +45,22 @@ class Released:
                 return cls(key, manifest, entry)
         return cls(None, manifest, {**_UNRELEASED, "release": manifest.start()})
 
-    def heading(self) -> dict[str, Any]:
-        if (window := self.entry["released"]) is None:
-            return {}
-        start, stop = as_datetime(window), as_datetime(window + self.manifest.window)
-        return {"from_": start, "to": stop, "final": True, "incomplete": self.entry["incomplete"]}
-
-    def read(self) -> Reading[Any]:
-        return self.manifest.reading(self.manifest.parse_release(self.entry["release"]))
+    def answer(self, question: Question, span: Range) -> Answer:
+        reading = self.manifest.reading(self.manifest.parse_release(self.entry["release"]))
+        if question.labels or question.group_by:
+            raise QueryError(
+                f"{(*question.group_by, *dict(question.labels))[0]!r:.60} is not a parameter here"
+            )
+        if not hasattr(reading, question.name):
+            raise reading.cannot(question.name)
+        answer: Answer = getattr(reading, question.name)(*question.arguments)
+        if (window := self.entry["released"]) is not None:
+            answer.from_, answer.to = (
+                as_datetime(window),
+                as_datetime(window + self.manifest.window),
+            )
+            answer.final, answer.incomplete = True, self.entry["incomplete"]
+        return answer
 
 
 class Rounds:
@@ -89,7 +99,7 @@ class Rounds:
             last, entry = manifest.start(), _UNRELEASED
             votes = Counts.total([])
         else:
-            votes = Counts.total([counts for _, counts in self._history.totals(survey)])
+            votes = Counts.total([total.counts for total in self._history.totals(survey)])
         release = manifest.advance(last, votes, min_reports, Noise())
         if not release.withheld:
             # A loss early in a run shapes all of it.

@@ -71,8 +71,8 @@ class Sealer:
             if sealed_until(heads, lane) < manifest.seals(slot.window):
                 continue
             if not self._store.sealed_windows(slot.fingerprint, slot.window, slot.window + 1):
-                pieces = chain(*self._store.pieces([(partition, slot) for partition in lane]))
-                total = Counts.total(list(map(Counts.from_bytes, pieces)))
+                pieces = self._store.pieces([(partition, slot) for partition in lane])
+                total = Counts.total_of_stored(list(chain(*pieces)))
                 self._store.seal(slot, total.to_bytes())
             folded.add(slot)
         return folded

@@ -1,24 +1,24 @@
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sized
-from itertools import islice
+from collections.abc import Iterable, Mapping
+from datetime import tzinfo
 from typing import Any, Self, cast
 
 from hubbub.ceilings import check_ceilings
 from hubbub.delivery import Delivery, retrying
 from hubbub.errors import DeliveryError, HubbubError, RefusedError, UnavailableError
+from hubbub.intake import ReportedUsers, in_batches, in_time
 from hubbub.receipt import Receipt
 from hubbub.transports.base import Transport
 from hubbub.transports.http import HttpTransport
-from hubbub_sketches.columns import check_column
 from hubbub_sketches.errors import InputError
 from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.noise import Noise
 from hubbub_sketches.rounds import Round, RoundsManifest
 from hubbub_sketches.rows import Rows
+from hubbub_sketches.users import per_user
 
 _BATCH_ROWS, _BATCH_BYTES = 1 << 20, 8 << 20
-_STREAMED_ROWS = 1 << 17
 _MANIFEST_LIFE, _MANIFEST_PATIENCE = 300, 3  # seconds
 
 
@@ -53,6 +53,7 @@ class Producer:
         self._max_epsilon, self._timeout = max_epsilon, timeout
         self._trust_server = trust_server
         self._manifests: dict[str, tuple[Manifest, float]] = {}
+        self._reported = ReportedUsers()
         self._transport: Transport
         if url is not None:
             self._transport = HttpTransport(url, min(timeout, 30))
@@ -81,9 +82,7 @@ class Producer:
             if manifest.fingerprint != known.fingerprint:
                 raise RefusedError(f"{known.name} was redefined while it was being sent")
             asked = cast(RoundsManifest[Round], manifest).round
-            if not asked or manifest.closes(asked.window) - time.time() < min(
-                manifest.grace / 2, 5
-            ):
+            if not asked or manifest.closes(asked.window) < time.time() + min(known.grace / 2, 5):
                 raise UnavailableError(f"{known.name} has no open round; is a publisher running?")
             return manifest, asked.window
 
@@ -93,41 +92,62 @@ class Producer:
         )
 
     def send(
-        self, metric: str, values: Iterable[Any], *, counts: Iterable[int] | None = None
+        self,
+        metric: str,
+        values: Iterable[Any],
+        *,
+        counts: Iterable[int] | None = None,
+        users: Iterable[Any] | None = None,
+        times: Iterable[Any] | None = None,
+        labels: Mapping[str, Any] | None = None,
+        timezone: str | tzinfo | None = None,
+        time_format: str | None = None,
     ) -> Receipt:
-        """Send one report for each value, or `counts[i]` for the ith, and wait for the service.
+        """Send one report for each value, and wait until the service has them all.
 
-        None, NaN and blanks are null reports. A generator is read a batch at a time; any other
-        column is checked whole before anything is sent. Raises DeliveryError, which says how
-        much went, if sending stops part of the way.
+        None, NaN and blanks are null reports. `counts` are the people that each row stands for.
+        With `users`, each user reports once a window; this Producer remembers who has, for as
+        long as it lives and the window is open. `times` without a zone are in `timezone`, or
+        UTC. Each of `labels` is a column, or one value for all rows.
+
+        A generator is read a batch at a time; any other column is checked whole before anything
+        is sent. Raises DeliveryError, which says how much went, if sending stops part of the way.
         """
-        return self.send_batches(metric, _batches({"values": values, "counts": counts}))
+        columns = {"values": values, "counts": counts, "users": users, "times": times}
+        options = {"timezone": timezone, "time_format": time_format}
+        batches = in_batches(columns, {} if labels is None else dict(labels))
+        return self.send_batches(metric, ({**batch, **options} for batch in batches))
 
     def send_batches(self, metric: str, batches: Iterable[Mapping[str, Any]]) -> Receipt:
-        """`send` for a stream whose every batch holds that method's columns by name."""
+        """`send` for a stream whose every batch holds that method's arguments by name."""
         manifest, receipt, begun = self.manifest(metric), Receipt(), False
+        limit = min(_BATCH_ROWS, _BATCH_BYTES // manifest.layout.dtype.itemsize)
+        read = (in_time(manifest, Rows.read(manifest, **b), receipt.left_out) for b in batches)
         try:
             with Delivery(self._transport, self._timeout, receipt) as delivery:
-                for batch in batches:
-                    rows = Rows.read(manifest, **batch)
-                    begun = True
-                    receipt.notes += rows.notes(manifest)
-                    limit = min(_BATCH_ROWS, _BATCH_BYTES // manifest.layout.dtype.itemsize)
-                    for items in rows.expanded(limit):
-                        asking, window = (
-                            self._open_round(manifest)
-                            if manifest.interactive
-                            else (manifest, manifest.window_of(time.time()))
-                        )
-                        delivery.send(asking.randomize(items, Noise()), window)
-        except (HubbubError, KeyboardInterrupt) as error:
-            if isinstance(error, KeyboardInterrupt):
-                error.add_note(str(DeliveryError("interrupted", receipt)))
-                raise
+                for batch in per_user(manifest, read, Noise(), receipt.left_out):
+                    for given, timed in batch.by_window():
+                        for rows in timed.expanded(limit):
+                            asking, window = self._addressed(manifest, given)
+                            rows = self._reported.new(asking, window, rows, receipt.left_out)
+                            receipt.notes += rows.notes(manifest)
+                            delivery.send(
+                                asking.randomize(rows.items, Noise(), rows.groups), window
+                            )
+                            begun = begun or bool(rows)
+        except KeyboardInterrupt as interrupt:
+            interrupt.add_note(str(DeliveryError("interrupted", receipt)))
+            raise
+        except HubbubError as error:
             if not begun:
                 raise
             raise DeliveryError(error, receipt) from error
         return receipt
+
+    def _addressed(self, manifest: Manifest, window: int | None) -> tuple[Manifest, int]:
+        if manifest.interactive:
+            return self._open_round(manifest)
+        return manifest, manifest.window_of(time.time()) if window is None else window
 
     def close(self) -> None:
         self._transport.close()
@@ -146,18 +166,3 @@ def _connect_to_kafka(hosts: str, namespace: str, options: Mapping[str, Any]) ->
     except ModuleNotFoundError as error:
         raise HubbubError("Producer(kafka=) needs the kafka extra: hubbub[kafka]") from error
     return KafkaTransport(Cluster(hosts, namespace, options))
-
-
-def _batches(columns: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
-    given = {name: column for name, column in columns.items() if column is not None}
-    for name, column in {"values": None, **given}.items():
-        check_column(column, name)
-    if all(isinstance(column, Sized) for column in given.values()):
-        yield given
-        return
-    streams = {name: iter(column) for name, column in given.items()}
-    while True:
-        batch = {name: list(islice(stream, _STREAMED_ROWS)) for name, stream in streams.items()}
-        if not any(batch.values()):
-            return
-        yield batch

@@ -2,9 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Literal
+from importlib import import_module
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny
+
+from hubbub_sketches.tabular import rows_of
+
+Number = float | None
 
 
 class Model(BaseModel):
@@ -19,63 +24,134 @@ class Privacy(Model):
     delta: float = 0.0
 
 
-# A plain dataclass: a million of them are made in a second, and pandas takes a list as it is.
+# Plain dataclasses: a million of them are made in a second.
 @dataclass(slots=True)
 class Item:
-    """Counts are of device-windows, not of events."""
+    """Counts are of device-windows, not of events. A number that is not known is null."""
 
     value: str
-    count: Annotated[float, Field(description="The best estimate: shrunk, never negative.")]
-    share: Annotated[float | None, Field(description="count / active, if active is significant.")]
-    raw: Annotated[float, Field(description="The unbiased estimate. It can be negative.")]
-    low: Annotated[float, Field(description="The lower end of raw's 95% interval.")]
-    high: Annotated[float, Field(description="The upper end of raw's 95% interval.")]
+    count: Annotated[Number, Field(description="The best estimate: never negative.")] = None
+    share: Annotated[Number, Field(description="count / active, if that is significant.")] = None
+    raw: Annotated[Number, Field(description="The unbiased count. It can be negative.")] = None
+    low: Annotated[Number, Field(description="The lower end of raw's 95% interval.")] = None
+    high: Number = None
+    share_low: Annotated[Number, Field(description="Allows for the error in active too.")] = None
+    share_high: Number = None
+    reports: Annotated[int, Field(description="Of the versions that could report it.")] = 0
+
+
+@dataclass(slots=True)
+class Word(Item):
+    truncated: Annotated[bool, Field(description="Stands for all longer strings like it.")] = False
+
+
+@dataclass(slots=True)
+class KeyValue(Item):
+    mean: Annotated[Number, Field(description="Null where the key is too rare.")] = None
+    mean_low: Number = None
+    mean_high: Number = None
+    sum: Number = None
+    sum_low: Number = None
+    sum_high: Number = None
+
+
+@dataclass(slots=True)
+class Bin(Item):
+    """From `start` up to, and not at, `stop`. The range's last bin includes its end."""
+
+    start: float = 0
+    stop: float = 0
+
+
+@dataclass(slots=True)
+class Quantile:
+    q: float
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(slots=True)
+class Change:
+    value: str
+    measure: Literal["share", "mean"]
+    before: float
+    after: float
+    change: float
+    low: Annotated[float, Field(description="Of change's interval, corrected for selection.")]
+    high: float
 
 
 class Answer(Model):
     metric: str
     from_: datetime | None = Field(None, alias="from")
     to: datetime | None = None
+    labels: dict[str, str] = Field(
+        default_factory=dict, description="The devices it is limited to."
+    )
     reports: int = Field(description="The exact number of reports, null reports included.")
-    active: float | None = Field(None, description="The estimated number of non-null reports.")
+    active: Number = Field(None, description="The estimated number of non-null reports.")
     final: bool = Field(False, description="Every window in the range is sealed.")
     incomplete: bool = Field(False, description="Some reports of this range were lost.")
     privacy: Privacy
     versions: list[str] = Field(description="Fingerprints of the versions that have reports.")
     withheld: str | None = Field(None, description="Why there are no estimates, if there are none.")
 
+    def rows(self) -> list[dict[str, Any]]:
+        """The answer as a flat table."""
+        return rows_of(self.model_dump())
 
-class Searched(Answer):
-    detection_floor: float | None = Field(
+    def to_pandas(self) -> Any:
+        return import_module("pandas").DataFrame(self.rows())
+
+
+Row = TypeVar("Row", bound=Item)
+_Clamped = Annotated[
+    tuple[float, float], Field(description="Every figure is of values clamped to this range.")
+]
+
+
+class Searched(Answer, Generic[Row]):
+    detection_floor: Number = Field(
         None, description="The share at which a value is significant about half of the time."
     )
+    items: list[Row] = Field(default_factory=list)
 
 
-class Counted(Searched):
-    items: list[Item] = Field(default_factory=list)
+class Counted(Searched[Item]):
     other: Item | None = Field(None, description="All undeclared values together.")
 
 
-@dataclass(slots=True)
-class Word:
-    """An Item of a heavy-hitters metric. Its numbers are null where none were released."""
-
-    value: str
-    count: float | None = None
-    share: float | None = None
-    raw: float | None = None
-    low: float | None = None
-    high: float | None = None
-    truncated: Annotated[
-        bool, Field(description="Stands for all longer strings that begin so.")
-    ] = False
-    found: Annotated[bool, Field(description="False if rounds have not released it.")] = True
-
-    @classmethod
-    def of(cls, item: Item, truncated: bool = False) -> "Word":
-        return cls(item.value, item.count, item.share, item.raw, item.low, item.high, truncated)
-
-
-class Words(Searched):
-    items: list[Word] = Field(default_factory=list)
+class Words(Searched[Word]):
     ranked: bool = Field(True, description="False for TrieHH, which lists all its words, unranked.")
+
+
+class KeyValues(Searched[KeyValue]):
+    other: Item | None = Field(None, description="Devices that hold any undeclared key.")
+    clamped_to: _Clamped
+
+
+class Distribution(Answer):
+    clamped_to: _Clamped
+    mean: Number = None
+    mean_low: Number = None
+    mean_high: Number = None
+    quantiles: list[Quantile] = Field(default_factory=list)
+    items: list[Bin] = Field(default_factory=list)
+
+
+class Comparison(Answer):
+    baseline: Answer
+    compared: int = Field(0, description="How many figures were tested.")
+    items: list[Change] = Field(
+        default_factory=list, description="At a false-discovery rate of 5%."
+    )
+
+
+class Series(Answer):
+    step: str
+    points: list[SerializeAsAny[Answer]] = Field(description="A whole answer for each step.")
+
+
+class Grouped(Answer):
+    groups: list[SerializeAsAny[Answer]] = Field(description="A whole answer for each group.")

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Items = Any  # a kind's private rows: an array, or anything that is indexed by rows as one is
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
@@ -22,3 +23,10 @@ def listed(numbers: Floats) -> list[Any]:
     """Python floats, with None for NaN."""
     missing = np.isnan(numbers)
     return list((np.where(missing, np.array(None), numbers) if missing.any() else numbers).tolist())
+
+
+def sums_at(wanted: Array, keys: Array, weights: Floats) -> Floats:
+    """For each wanted key, the sum of the weights that have it."""
+    distinct, places = np.unique(np.concatenate((wanted, keys)), return_inverse=True)
+    sums = np.bincount(places[len(wanted) :], weights, len(distinct))
+    return np.asarray(sums[places[: len(wanted)]])

@@ -22,8 +22,37 @@ class Coded:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def __getitem__(self, rows: Array) -> "Coded":
+        return Coded(self.values, self.codes[rows])
+
     def __iter__(self) -> Iterator[Any]:
         return map(self.values.__getitem__, self.codes.tolist())
+
+
+@dataclass(frozen=True)
+class Paired:
+    """Two columns that are read as one of pairs."""
+
+    first: Any
+    second: Any
+
+    def __post_init__(self) -> None:
+        if len(self.first) != len(self.second):
+            raise InputError("the two columns of a pair must be equally long")
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return zip(self.first, self.second, strict=True)
+
+
+def as_pair(column: Any) -> Paired | None:
+    """A table or array of two columns, as a pair."""
+    if getattr(column, "shape", ())[1:] != (2,):
+        return column if isinstance(column, Paired) else None
+    table = getattr(column, "iloc", column)
+    return Paired(table[:, 0], table[:, 1])
 
 
 def check_column(column: object, name: str) -> None:

@@ -41,18 +41,43 @@ class Counts:
         terms = [term for term in terms if len(term.addresses)]
         if len(terms) <= 1:
             return terms[0] if terms else cls(np.zeros(0, np.int64), np.zeros(0, np.int64))
-        size = max(int(term.addresses[-1]) for term in terms) + 1
-        if sum(len(term.addresses) for term in terms) * _DENSE_FROM >= size:
-            dense = np.zeros(size, np.int64)
-            for term in terms:
-                term.add_to(dense)
-            return cls.of_dense(dense)
         addresses = np.concatenate([term.addresses for term in terms])
+        return cls._summed(addresses, np.concatenate([term.values for term in terms]))
+
+    @classmethod
+    def total_of_stored(cls, pieces: Sequence[bytes]) -> Self:
+        """Pieces of one shape are read as one table, so that many small windows add quickly."""
+        alike: dict[bytes, list[bytes]] = {}
+        for piece in pieces:
+            alike.setdefault(piece[: _HEADER.size], []).append(piece)
+        return cls.total([cls._sum_of_alike(same) for same in alike.values()])
+
+    @classmethod
+    def _sum_of_alike(cls, pieces: Sequence[bytes]) -> Self:
+        first = cls.from_bytes(pieces[0])
+        if len(pieces) == 1 or len(set(map(len, pieces))) > 1:
+            return cls.total([first, *map(cls.from_bytes, pieces[1:])])
+        _, address_width, value_width, entries = _HEADER.unpack_from(pieces[0])
+        table = np.frombuffer(b"".join(pieces), np.uint8).reshape(len(pieces), -1)
+        start = _HEADER.size + address_width * entries
+        values = table[:, start:].view(f"<u{value_width}")
+        if not address_width:
+            return cls.of_dense(values.sum(axis=0, dtype=np.int64))
+        addresses = table[:, _HEADER.size : start].view(f"<u{address_width}")
+        return cls._summed(addresses.astype(np.int64).ravel(), values.astype(np.int64).ravel())
+
+    @classmethod
+    def _summed(cls, addresses: Array, values: Array) -> Self:
+        """From addresses in any order, which may repeat."""
+        size = int(addresses.max(initial=0)) + 1
+        if len(addresses) * _DENSE_FROM >= size or not len(addresses):
+            dense = np.zeros(size, np.int64)
+            np.add.at(dense, addresses, values)
+            return cls.of_dense(dense)
         order = np.argsort(addresses, kind="stable")
         addresses = addresses[order]
         starts = np.flatnonzero(np.diff(addresses, prepend=-1))
-        values = np.concatenate([term.values for term in terms])[order]
-        return cls(addresses[starts], np.add.reduceat(values, starts))
+        return cls(addresses[starts], np.add.reduceat(values[order], starts))
 
     def shifted(self, offset: int) -> Self:
         return type(self)(self.addresses + offset, self.values)

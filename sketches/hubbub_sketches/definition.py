@@ -91,6 +91,7 @@ class Definition(Frozen):
     retention: Duration | None = None
     min_reports: Annotated[int, Field(ge=0)] = 100
     description: str = ""
+    by: dict[str, Values] | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -129,6 +130,7 @@ class Definition(Frozen):
                 "params": self.chosen.model_dump(exclude_defaults=True),
                 "window": self.window,
                 "grace": self.grace_seconds,
+                **({"by": self.by} if self.by else {}),
                 **self.question(),
             }
         )
@@ -150,7 +152,13 @@ class Definition(Frozen):
 
     def manifest_fields(self, name: str) -> dict[str, Any]:
         shared = self.model_dump(include={"kind", "epsilon", "mechanism", "window"})
-        return {"name": name, "grace": self.grace_seconds, **shared, **self.question()}
+        return {
+            "name": name,
+            "grace": self.grace_seconds,
+            "by": self.by or None,
+            **shared,
+            **self.question(),
+        }
 
     @abstractmethod
     def question(self) -> dict[str, Any]:

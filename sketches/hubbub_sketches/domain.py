@@ -45,6 +45,14 @@ class DeclaredDomain:
     def lists(self, items: Array) -> Mask:
         return np.asarray(items != self.other)
 
+    def reportable(self, values: Sequence[str]) -> tuple[Array | slice, Array]:
+        """Which of the values are declared, and their items."""
+        if values is self.values:
+            return slice(None), np.arange(self.other)
+        items = self.items(values)
+        listed = np.flatnonzero(self.lists(items))
+        return listed, items[listed]
+
 
 class OpenDomain:
     values = size = None
@@ -55,6 +63,9 @@ class OpenDomain:
 
     def lists(self, items: Array) -> Mask:
         return np.ones(len(items), bool)
+
+    def reportable(self, values: Sequence[str]) -> tuple[Array | slice, Array]:
+        return slice(None), self.items(values)
 
 
 Domain = DeclaredDomain | OpenDomain

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from statistics import NormalDist
 from typing import Self
 
@@ -18,6 +18,26 @@ def z_above(chance: float) -> float:
     return -NormalDist().inv_cdf(chance)
 
 
+def z_of(alpha: float | Floats) -> Floats:
+    """The half-width of a two-sided interval, in standard deviations."""
+    return np.asarray(np.vectorize(z_above, [float])(alpha / 2))
+
+
+def upper_tail(scores: Floats) -> Floats:
+    """The chance of a normal score so high. Chances above ALPHA are given as 1."""
+    chances, high = np.ones(len(scores)), np.flatnonzero(scores > z_above(ALPHA))
+    chances[high] = [math.erfc(z / math.sqrt(2)) / 2 for z in scores[high].tolist()]
+    return chances
+
+
+def discoveries(chances: Floats, tried: int) -> Integers:
+    """What Benjamini-Hochberg keeps at 5%, the most significant first."""
+    order = np.flatnonzero(chances < 1)
+    order = order[np.argsort(chances[order])]
+    passed = chances[order] <= ALPHA * np.arange(1, len(order) + 1) / tried
+    return order[: np.flatnonzero(passed).max(initial=-1) + 1]
+
+
 @dataclass(frozen=True, slots=True)
 class Estimates:
     """An item whose true count is t is estimated with variance `base + slope * t`."""
@@ -27,6 +47,7 @@ class Estimates:
     slope: Floats
     reports: Floats  # behind each estimate, and so the most that its count can be
     grain: Floats  # how far one report moves an estimate
+    tie: Floats  # two items' estimates have the covariance -(tie + tie)
 
     @classmethod
     def of(
@@ -36,18 +57,16 @@ class Estimates:
         slope: Array | float,
         reports: Array | float,
         grain: Array | float,
+        tie: Array | float = 0,
     ) -> Self:
         """Each term is given in any shape that broadcasts to that of `raw`."""
-        base, slope, reports, grain = (
-            np.broadcast_to(np.asarray(term, np.float64), raw.shape)
-            for term in (base, slope, reports, grain)
-        )
-        return cls(raw, base, slope, reports, grain)
+        terms = (np.asarray(term, np.float64) for term in (base, slope, reports, grain, tie))
+        return cls(raw, *(np.broadcast_to(term, raw.shape) for term in terms))
 
     @classmethod
     def total(cls, terms: Sequence[tuple[Integers | slice, Self]], length: int) -> Self:
         """Add independent estimates, each of which covers some of `length` items."""
-        raw, base, slope, reports = np.zeros((4, length))
+        raw, base, slope, reports, tie = np.zeros((5, length))
         grain = np.ones(length)
         for where, term in terms:
             raw[where] += term.raw
@@ -55,20 +74,14 @@ class Estimates:
             slope[where] += term.slope * term.reports
             reports[where] += term.reports
             grain[where] = np.maximum(grain[where], term.grain)
-        return cls(raw, base, slope / np.maximum(reports, 1), reports, grain)
+            tie[where] += term.tie
+        return cls(raw, base, slope / np.maximum(reports, 1), reports, grain, tie)
 
     def __len__(self) -> int:
         return len(self.raw)
 
     def __getitem__(self, which: Array | slice) -> Self:
-        return replace(
-            self,
-            raw=self.raw[which],
-            base=self.base[which],
-            slope=self.slope[which],
-            reports=self.reports[which],
-            grain=self.grain[which],
-        )
+        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
 
     @property
     def clipped(self) -> Floats:
@@ -77,6 +90,19 @@ class Estimates:
     @property
     def variance(self) -> Floats:
         return np.maximum(self.base + self.slope * self.clipped, _TINY)
+
+    def widened(self, factor: float) -> Self:
+        """With that many times the variance."""
+        return (
+            self
+            if factor == 1
+            else replace(self, base=self.base * factor, slope=self.slope * factor)
+        )
+
+    def tied(self) -> Self:
+        """For all items of an oracle whose errors add up to zero."""
+        variance, count = self.variance, len(self)
+        return replace(self, tie=(variance - variance.sum() / (2 * count - 2)) / max(count - 2, 1))
 
     def scaled_to(self, reports: float) -> Self:
         """From a random part of the devices, to all `reports` of them."""
@@ -88,7 +114,7 @@ class Estimates:
 
     def interval(self, alpha: float | Floats = ALPHA) -> tuple[Floats, Floats]:
         """Score intervals. Half a grain is added for when noise is a few whole reports."""
-        z = np.vectorize(z_above, [float])(alpha / 2)
+        z = z_of(alpha)
         shift = z * z * self.slope / 2
         half = np.sqrt(z * z * self.variance + shift * shift) + self.grain / 2
         centre = np.where(self.reports > 0, self.raw + shift, 0)
@@ -107,20 +133,8 @@ class Estimates:
         return np.sqrt(np.maximum(deviance, 0))
 
     def chances(self) -> Floats:
-        """Of so high an estimate for a count of zero. Those above ALPHA are given as 1."""
-        scores, chances = self.evidence(), np.ones(len(self))
-        high = np.flatnonzero(scores > z_above(ALPHA))
-        chances[high] = [math.erfc(z / math.sqrt(2)) / 2 for z in scores[high].tolist()]
-        return chances
-
-    def significant(self, tried: int) -> Integers:
-        """Items that Benjamini-Hochberg keeps at 5%, out of `tried` candidates."""
-        chances = self.chances()
-        order = np.flatnonzero(chances < 1)
-        order = order[np.argsort(chances[order])]
-        chances = chances[order]
-        limits = ALPHA * np.arange(1, len(order) + 1) / tried
-        return order[: np.flatnonzero(chances <= limits).max(initial=-1) + 1]
+        """Of so high an estimate for a count of zero."""
+        return upper_tail(self.evidence())
 
     def typical(self) -> Self:
         """The one item whose noise is the median."""

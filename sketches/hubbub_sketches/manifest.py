@@ -3,16 +3,17 @@
 import hashlib
 import json
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from hubbub_sketches.answers import Privacy
-from hubbub_sketches.arrays import Array, Mask, blocks
+from hubbub_sketches.arrays import Array, Items, Mask, blocks
 from hubbub_sketches.durations import DAY
+from hubbub_sketches.labels import Labels
 from hubbub_sketches.noise import Noise
 from hubbub_sketches.oracles.base import Frozen, Section
 from hubbub_sketches.report import MAX_COUNTERS, MAX_ROWS, Bits, Draws, Layout, Reports
@@ -34,6 +35,8 @@ def digest(content: object) -> str:
 class Manifest(Frozen):
     """A field added later must default to None, which is not written: fingerprints then stay."""
 
+    cells: ClassVar[tuple[str, ...]] = ("text",)  # what a value is made of in a file
+
     format: Literal[1] = 1
     name: Annotated[str, Field(pattern=NAME_PATTERN)]
     kind: str
@@ -41,6 +44,7 @@ class Manifest(Frozen):
     epsilon: Epsilon
     window: Seconds
     grace: Seconds
+    by: dict[str, tuple[str, ...]] | None = None
     sections: tuple[Section, ...]  # each kind names its own
 
     @model_validator(mode="after")
@@ -64,7 +68,13 @@ class Manifest(Frozen):
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(tuple(section.part for section in self.sections))
+        return Layout(tuple(section.part for section in self.sections), self.labels.groups)
+
+    @cached_property
+    def labels(self) -> Labels:
+        if self.by and self.interactive:
+            raise ValueError("by: cannot be used with a mechanism that runs in rounds")
+        return Labels(self.by)
 
     @property
     def spent(self) -> float:
@@ -101,6 +111,11 @@ class Manifest(Frozen):
         return False
 
     @property
+    def holds_sets(self) -> bool:
+        """Whether a device's values in a window are pooled, and not one of them chosen."""
+        return False
+
+    @property
     def privacy(self) -> Privacy:
         return Privacy(epsilon=self.epsilon)
 
@@ -116,23 +131,33 @@ class Manifest(Frozen):
         """What it can be asked, the usual question first."""
 
     @abstractmethod
-    def items(self, values: Iterable[Any]) -> Array:
+    def items(self, values: Iterable[Any]) -> Items:
         """The values as what is randomized, one entry a row. Still private."""
 
     @abstractmethod
-    def notes(self, items: Array) -> dict[str, Mask]:
+    def notes(self, items: Items) -> dict[str, Mask]:
         """The rows that are not counted as they were given, by what became of them."""
 
-    def passed_over(self, items: Array) -> Mask:
+    def passed_over(self, items: Items) -> Mask:
         """The rows that should not take a device's one report while it has any other."""
         return np.zeros(len(items), bool)
 
     @abstractmethod
-    def draw(self, items: Array, noise: Noise) -> list[Draws]:
+    def draw(self, items: Items, noise: Noise) -> list[Draws]:
         """Each part of the items' reports."""
 
-    def randomize(self, items: Array, noise: Noise) -> Reports:
+    @abstractmethod
+    def stand_ins(self, devices: int) -> list[Any]:
+        """Evenly spread values, on which a plan measures the error."""
+
+    @abstractmethod
+    def truth(self, items: Items, seen: Sequence[str]) -> dict[tuple[str, str], float]:
+        """The exact figures, for a simulation. `seen` are the texts that the items came from."""
+
+    def randomize(self, items: Items, noise: Noise, groups: Array | None = None) -> Reports:
         rows = np.zeros(len(items), self.layout.dtype)
+        if self.layout.groups > 1:
+            rows["group"] = self.labels.groups_of({}, 1)[0] if groups is None else groups
         for block in blocks(len(items), min((1 << 17) // rows.itemsize, 1 << 14)):
             self.layout.fill(rows[block], self.draw(items[block], noise))
         return Reports(self.fingerprint, rows)

@@ -1,7 +1,8 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from hubbub_sketches.arrays import Items, blocks
 from hubbub_sketches.definition import Settings
 from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.noise import Noise
@@ -9,7 +10,8 @@ from hubbub_sketches.parsing import parse_definition, resolve
 from hubbub_sketches.reading import Reading
 from hubbub_sketches.report import Reports
 from hubbub_sketches.rounds import RoundsManifest
-from hubbub_sketches.sketch import Sketch, read
+from hubbub_sketches.rows import Rows
+from hubbub_sketches.sketch import Sketch
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,9 +41,19 @@ class Metric:
     def __repr__(self) -> str:
         return f"<Metric {self.name}: {self.manifest.kind}, epsilon {self.manifest.epsilon:g}>"
 
-    def encode(self, values: Iterable[Any], *, noise: Noise | None = None) -> Reports:
-        """One randomized report for each value. None, NaN and blanks make null reports."""
-        return self.manifest.randomize(self.manifest.items(values), noise or Noise())
+    def encode(
+        self,
+        values: Iterable[Any],
+        *,
+        labels: Mapping[str, Any] | None = None,
+        noise: Noise | None = None,
+    ) -> Reports:
+        """One randomized report for each value. None, NaN and blanks make null reports.
+
+        Each label is a column, or one value for all.
+        """
+        rows = Rows.read(self.manifest, values, labels=labels)
+        return self.manifest.randomize(rows.items, noise or Noise(), rows.groups)
 
     def sketch(self) -> Sketch:
         return Sketch(self.manifest, self.settings.min_reports)
@@ -51,8 +63,12 @@ class Metric:
 
         A metric that runs in rounds goes through one whole run.
         """
-        manifest, min_reports = self.manifest, self.settings.min_reports
-        if isinstance(manifest, RoundsManifest):
-            return manifest.run_offline(values, min_reports, noise or Noise())
-        counts = manifest.layout.tally(self.encode(values, noise=noise).rows)
-        return read(manifest, [(manifest, counts)], min_reports)
+        return self.simulate_items(self.manifest.items(values), noise or Noise())
+
+    def simulate_items(self, items: Items, noise: Noise) -> Reading[Any]:
+        if isinstance(self.manifest, RoundsManifest):
+            return self.manifest.run_offline(items, self.settings.min_reports, noise)
+        sketch = self.sketch()
+        for block in blocks(len(items), (64 << 20) // self.manifest.layout.dtype.itemsize):
+            sketch.add(self.manifest.randomize(items[block], noise))
+        return sketch.reading()

@@ -4,11 +4,11 @@ A round is a window. This is the mathematics; the service's publisher keeps the 
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable
 from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import Field
 
+from hubbub_sketches.arrays import Items
 from hubbub_sketches.counts import Counts
 from hubbub_sketches.definition import Definition
 from hubbub_sketches.errors import InputError
@@ -95,9 +95,9 @@ class RoundsManifest(Manifest, Generic[R]):
         runs = last.runs + (released.round.step == 0)
         return released.model_copy(update={"reports": reports, "runs": runs})
 
-    def run_offline(self, values: Iterable[Any], min_reports: int, noise: Noise) -> Reading[Any]:
+    def run_offline(self, items: Items, min_reports: int, noise: Noise) -> Reading[Any]:
         """One whole run, in whose every round each value's device takes part."""
-        release, items = self.start(), self.items(values)
+        release = self.start()
         while not release.runs and not release.withheld:
             reports = self.in_round(release.round).randomize(items, noise)
             release = self.advance(release, self.layout.tally(reports.rows), min_reports, noise)
@@ -113,14 +113,13 @@ class ReleaseReading(Reading[M]):
     def __init__(self, manifest: M, release: Release[Any]) -> None:
         super().__init__(manifest, [], 0)
         self.release, self.reports = release, release.reports
-        self.withheld = None
+        self.used, self.withheld = [manifest] if release.reports else [], None
         if not release.reports:
             self.withheld = "no round has been released yet"
             self.withheld += f": {release.withheld}" if release.withheld else ""
 
     def heading(self) -> dict[str, Any]:
         return super().heading() | {
-            "versions": [self.current.fingerprint] if self.reports else [],
             "active": self.release.active,
             "detection_floor": self.release.floor,
         }

@@ -1,31 +1,21 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from hubbub_sketches.answers import Counted, Words
+from hubbub_sketches.answers import Comparison, Distribution, KeyValues, Searched
+from hubbub_sketches.comparing import compare
 from hubbub_sketches.counts import Counts
 from hubbub_sketches.errors import InputError
-from hubbub_sketches.kinds import KINDS
 from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.reading import Reading
 from hubbub_sketches.report import Reports
-
-
-def read(
-    current: Manifest, versions: Sequence[tuple[Manifest, Counts]], min_reports: int
-) -> Reading[Any]:
-    """Counters of several versions of a metric, ready to be asked as one."""
-    dense = []
-    for manifest, counts in versions:
-        counters = np.zeros(manifest.layout.size, np.int64)
-        counts.add_to(counters)
-        dense.append((manifest, counters))
-    return KINDS[current.kind][current.mechanism].reading(current, dense, min_reports)
+from hubbub_sketches.totals import Total, Totals
 
 
 class Sketch:
-    """Exact integer sums of one metric's reports. Sketches add; all debiasing is done on asking."""
+    """Exact integer sums of one metric's reports. Sketches add; all debiasing is done on asking.
+
+    The questions are those of `Reading`.
+    """
 
     def __init__(self, manifest: Manifest, min_reports: int) -> None:
         self.manifest = manifest
@@ -66,19 +56,33 @@ class Sketch:
         if self._unsummed > 2 * len(self._terms[0].values) + 4096:
             _ = self.counts
 
-    def _read(self) -> Reading[Any]:
+    def where(self, **labels: str) -> Reading[Any]:
+        """The devices with these labels, to be asked as the sketch is."""
+        totals = Totals(self.manifest, [Total(self.manifest, self.counts)], self._min_reports)
+        return totals.where(labels).read()
+
+    def reading(self) -> Reading[Any]:
         if self._reading is None:
-            self._reading = read(self.manifest, [(self.manifest, self.counts)], self._min_reports)
+            self._reading = self.where()
         return self._reading
 
-    def histogram(self) -> Counted:
-        """Every declared value, in the declared order."""
-        return self._read().histogram()
+    def histogram(self) -> Searched[Any] | Distribution:
+        return self.reading().histogram()
 
-    def top(self, k: int = 10) -> Counted | Words:
-        """Up to k of the most frequent values, leaving out any that could be noise."""
-        return self._read().top(k)
+    def top(self, k: int = 10) -> Searched[Any]:
+        return self.reading().top(k)
 
-    def frequency(self, values: Iterable[Any]) -> Counted | Words:
-        """The values named, in the order given."""
-        return self._read().frequency(values)
+    def frequency(self, values: Iterable[Any]) -> Searched[Any]:
+        return self.reading().frequency(values)
+
+    def key_values(self, keys: Iterable[Any] | None = None) -> KeyValues:
+        return self.reading().key_values(keys)
+
+    def distribution(
+        self, qs: Iterable[float] | None = None, edges: Iterable[float] | None = None
+    ) -> Distribution:
+        return self.reading().distribution(qs, edges)
+
+    def compare(self, baseline: "Sketch", k: int = 100) -> Comparison:
+        """Up to k shares or means that differ from the baseline's by more than noise."""
+        return compare(self.reading(), baseline.reading(), k)

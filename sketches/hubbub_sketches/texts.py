@@ -13,6 +13,8 @@ import numpy as np
 from hubbub_sketches.errors import InputError
 
 NULL = ""
+# How files and libraries spell a missing number or time, in lower case.
+NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"})
 
 # Listed, because languages disagree on what else is white space.
 _SPACE = " \t\n\v\f\r\xa0"

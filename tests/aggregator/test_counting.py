@@ -12,9 +12,9 @@ from hubbub_aggregator.aggregator import check_pairing
 from hubbub_aggregator.log.sqlite import SqliteLog
 from hubbub_aggregator.merger import Merger
 from hubbub_aggregator.ranges import Range
-from hubbub_aggregator.seen import SeenIds
 from hubbub_aggregator.service import open_store
 from hubbub_sketches.errors import HubbubError
+from hubbub_sketches.seen import SeenIds
 from hubbub_sketches.wire import Marker, Slot, Upload, pack
 from tests.pipeline import Pipeline, cells_upload
 from tests.servers import delete_keys

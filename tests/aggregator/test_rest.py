@@ -42,7 +42,7 @@ def test_answers_have_the_documented_shape(serve, backend):
     assert (answer["metric"], answer["final"], answer["incomplete"]) == ("emoji", False, False)
     start, stop = (datetime.fromisoformat(answer[end]).timestamp() for end in ("from", "to"))
     assert stop - start == 2 * 86_400 and start < time.time() < stop
-    assert list(answer["items"][0]) == ["value", "count", "share", "raw", "low", "high"]
+    assert list(answer["items"][0])[:6] == ["value", "count", "share", "raw", "low", "high"]
     # Standard deviations are under 30 for emoji and under 120 for the open metric.
     assert [item["count"] for item in answer["items"]] == pytest.approx([6000, 2000, 0], abs=200)
     assert [item["value"] for item in answer_with(url, "emoji/top", 10_000, k=1)["items"]] == ["a"]

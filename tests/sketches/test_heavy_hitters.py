@@ -16,7 +16,7 @@ from hubbub_sketches.noise import SCALE
 from hubbub_sketches.oracles.grr import RandomizedResponse
 from hubbub_sketches.parsing import parse_manifest
 from hubbub_sketches.sampling import FixedBatch, Poisson
-from hubbub_sketches.sketch import read
+from hubbub_sketches.totals import Total, Totals
 from tests.enumeration import chances_of
 from tests.seeded import SeededNoise, population, zipf_counts
 
@@ -112,10 +112,10 @@ def test_versions_pool_and_a_shorter_limit_does_not_count_as_absence():
     old, new = strings_metric(max_bytes=4), strings_metric(max_bytes=8)
     values = ["ab", "abcdefg"] * 20_000
     counts = [
-        (m.manifest, m.manifest.layout.tally(m.encode(values, noise=SeededNoise(3)).rows))
+        Total(m.manifest, m.manifest.layout.tally(m.encode(values, noise=SeededNoise(3)).rows))
         for m in (old, new)
     ]
-    items = read(new.manifest, counts, 100).frequency(["ab", "abcdefg"]).items
+    items = Totals(new.manifest, counts, 100).read().frequency(["ab", "abcdefg"]).items
     assert [item.share for item in items] == pytest.approx([0.5, 0.5], abs=0.04)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from hubbub_sketches import Metric, QueryError
 from hubbub_sketches.errors import InputError
-from hubbub_sketches.sketch import read
+from hubbub_sketches.totals import Total, Totals
 from tests.seeded import SeededNoise, population, zipf_counts
 
 NAMES = [f"v{i}" for i in range(1024)]
@@ -115,8 +115,8 @@ def test_a_value_at_the_detection_floor_is_found_about_half_of_the_time():
 
 def test_a_value_is_estimated_only_over_versions_that_could_report_it():
     old, new = histogram_metric(values=["a"]), histogram_metric(values=["a", "b"])
-    versions = [(m.manifest, filled(m, ["a", "b"] * 20_000).counts) for m in (old, new)]
-    answer = read(new.manifest, versions, 100).histogram()
+    versions = [Total(m.manifest, filled(m, ["a", "b"] * 20_000).counts) for m in (old, new)]
+    answer = Totals(new.manifest, versions, 100).read().histogram()
     assert answer.versions == [old.manifest.fingerprint, new.manifest.fingerprint]
     assert [item.share for item in answer.items] == pytest.approx([0.5, 0.5], abs=0.01)
     assert [item.count for item in answer.items] == pytest.approx([40_000, 20_000], abs=400)

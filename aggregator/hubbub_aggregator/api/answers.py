@@ -1,7 +1,7 @@
 """The routes that analysts call."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,20 +9,39 @@ from pydantic import BaseModel, ConfigDict, Field
 from hubbub.catalog import Catalog
 from hubbub_aggregator.api.schemas import PROBLEMS
 from hubbub_aggregator.descriptions import MetricDescription, MetricList, describe
-from hubbub_aggregator.queries import Queries, Question
-from hubbub_sketches.answers import Counted, Words
+from hubbub_aggregator.queries import Queries
+from hubbub_aggregator.ranges import parse_step
+from hubbub_aggregator.views import Question
+from hubbub_sketches.answers import (
+    Comparison,
+    Counted,
+    Distribution,
+    Grouped,
+    KeyValues,
+    Series,
+    Words,
+)
+from hubbub_sketches.errors import QueryError
 
 MOST_ITEMS = 10_000
 _TIME = "RFC 3339, a date, `now`, or relative as `-1h`; widened to whole windows."
+
+Finite = Annotated[float, Field(allow_inf_nan=False)]
 
 
 class NoQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class RangeQuery(NoQuery):
+class RangeQuery(BaseModel):
+    """Any other parameter is a label to filter by."""
+
+    model_config = ConfigDict(extra="allow")
     start: str | None = Field(None, alias="from", description=f"{_TIME} Default: two windows back.")
     to: str | None = Field(None, description=f"{_TIME} Default: now.")
+    group_by: list[str] = Field(
+        [], max_length=10, description="One answer for each value of a label."
+    )
 
 
 class TopQuery(RangeQuery):
@@ -33,13 +52,46 @@ class FrequencyQuery(RangeQuery):
     value: list[str] = Field(min_length=1, max_length=MOST_ITEMS)
 
 
+class KeysQuery(RangeQuery):
+    value: list[str] = Field([], max_length=MOST_ITEMS, description="Default: all declared keys.")
+
+
+class DistributionQuery(RangeQuery):
+    q: list[Finite] = Field([], description="Quantiles, from 0 to 1.")
+    edge: list[Finite] = Field([], description="Count between these. Default: the metric's bins.")
+
+
+class SeriesQuery(RangeQuery):
+    step: str | None = Field(None, description="A whole number of windows. Default: one.")
+    value: list[str] = Field([], max_length=100, description="Default: the top five of the range.")
+    q: list[Finite] = Field([], description="For a numeric metric, beside its mean.")
+
+
+class CompareQuery(RangeQuery):
+    baseline: str | None = Field(
+        None, description="A shift of the range, as `-7d`, or its start. Default: just before it."
+    )
+    k: int = Field(100, ge=1, le=MOST_ITEMS)
+
+
 def routes(catalog: Catalog, queries: Queries) -> APIRouter:
     router = APIRouter(prefix="/v1/metrics", tags=["answers"], responses=PROBLEMS)
 
-    async def answer(name: str, query: RangeQuery, question: Question) -> Response:
-        future = queries.ask(name, question, queries.span(name, query.start, query.to))
+    def route(path: str, summary: str, model: Any) -> Any:
+        return router.get(f"/{{name}}/{path}", summary=summary, response_model=model | Grouped)
+
+    async def answer(name: str, query: RangeQuery, question: str, *arguments: Any) -> Response:
+        span, labels = queries.span(name, query.start, query.to), query.model_extra or {}
+        if repeated := [label for label, value in labels.items() if not isinstance(value, str)]:
+            raise QueryError(f"{repeated[0]!r:.60} is given more than once")
+        if isinstance(query, SeriesQuery):
+            arguments = (parse_step(query.step, catalog.current(name).window), *arguments)
+        if isinstance(query, CompareQuery):
+            arguments = (queries.baseline(name, query.baseline, span), *arguments)
+        group_by = tuple(dict.fromkeys(",".join(query.group_by).replace(",", " ").split()))
+        asked = Question(question, arguments, tuple(sorted(labels.items())), group_by)
         # Shielded, because other callers wait for the same decode.
-        answered = await asyncio.shield(asyncio.wrap_future(future))
+        answered = await asyncio.shield(asyncio.wrap_future(queries.ask(name, asked, span)))
         return Response(answered.json, media_type="application/json")
 
     @router.get("", summary="Every metric")
@@ -50,18 +102,34 @@ def routes(catalog: Catalog, queries: Queries) -> APIRouter:
     def metric(name: str, _: Annotated[NoQuery, Query()]) -> MetricDescription:
         return describe(catalog, name)
 
-    @router.get("/{name}/histogram", summary="Every declared value", response_model=Counted)
     async def histogram(name: str, query: Annotated[RangeQuery, Query()]) -> Response:
-        return await answer(name, query, Question("histogram"))
+        return await answer(name, query, "histogram")
 
-    @router.get(
-        "/{name}/top", summary="The significant values, by count", response_model=Counted | Words
-    )
     async def top(name: str, query: Annotated[TopQuery, Query()]) -> Response:
-        return await answer(name, query, Question("top", (query.k,)))
+        return await answer(name, query, "top", query.k)
 
-    @router.get("/{name}/frequency", summary="The values named", response_model=Counted | Words)
     async def frequency(name: str, query: Annotated[FrequencyQuery, Query()]) -> Response:
-        return await answer(name, query, Question("frequency", (tuple(query.value),)))
+        return await answer(name, query, "frequency", tuple(query.value))
 
+    async def key_values(name: str, query: Annotated[KeysQuery, Query()]) -> Response:
+        return await answer(name, query, "key_values", tuple(query.value) or None)
+
+    async def distribution(name: str, query: Annotated[DistributionQuery, Query()]) -> Response:
+        arguments = tuple(query.q) or None, tuple(query.edge) or None
+        return await answer(name, query, "distribution", *arguments)
+
+    async def series(name: str, query: Annotated[SeriesQuery, Query()]) -> Response:
+        return await answer(name, query, "series", tuple(query.value), tuple(query.q))
+
+    async def compare(name: str, query: Annotated[CompareQuery, Query()]) -> Response:
+        return await answer(name, query, "compare", query.k)
+
+    searched = Counted | Words | KeyValues
+    route("histogram", "Every declared value, or every bin", searched | Distribution)(histogram)
+    route("top", "The significant values, by count", searched)(top)
+    route("frequency", "The values named", searched)(frequency)
+    route("key-values", "Each key's frequency, mean and sum", KeyValues)(key_values)
+    route("distribution", "Mean, quantiles and range counts", Distribution)(distribution)
+    route("series", "Values, a mean or quantiles over time", Series)(series)
+    route("compare", "What rose or fell against a baseline", Comparison)(compare)
     return router

@@ -16,6 +16,8 @@ COMMANDS = {
     "serve": "run the service for a metrics file",
     "send": "randomize a file's rows and send them",
     "query": "print a metric's answer",
+    "plan": "show what each metric will cost, and how well it will see",
+    "simulate": "try a metric on a file, offline, beside the truth",
 }
 
 

@@ -1,11 +1,15 @@
 """The options that say how to read a data file."""
 
 from argparse import ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from hubbub_aggregator.cli.options import Parser
+from hubbub.receipt import REASONS, Receipt
+from hubbub_aggregator.cli.options import Parser, assignments
 from hubbub_aggregator.files import FORMATS, DataFile
 from hubbub_aggregator.files.cells import Columns
+from hubbub_sketches.manifest import Manifest
 
 
 def _delimiter(text: str) -> str:
@@ -23,8 +27,16 @@ def configure(parser: Parser) -> None:
         help="CSV, TSV, JSON Lines, Parquet or plain lines, gzipped or not; - is standard input",
     )
     parser.option("--metric", "the metric's name", required=True, metavar="NAME")
-    parser.option("--column", "the values: a name, or a number from 1", metavar="COL")
+    parser.option("--column", "the values or keys: a name, or a number from 1", metavar="COL")
+    parser.option("--value-column", "the number that goes with each key", metavar="COL")
     parser.option("--count-column", "how many people each row stands for", metavar="COL")
+    parser.option("--user-column", "each user then reports once a window", metavar="COL")
+    parser.option("--time-column", "when each row happened (default: now)", metavar="COL")
+    parser.option("--label-column", "a label's column", repeatable=True, metavar="[LABEL=]COL")
+    parser.option("--label", "a label for all rows", repeatable=True, metavar="LABEL=VALUE")
+    parser.option("--timezone", "for times that name none", default="UTC", metavar="ZONE")
+    parser.option("--time-format", "for times not in ISO 8601, as '%%d/%%m/%%Y'", metavar="FORM")
+    parser.option("--decimal", "the decimal mark, where numbers leave it open", choices=".,")
     parser.option("--format", "if the file's start and name mislead", choices=FORMATS)
     parser.option("--delimiter", "if it is not found by itself", type=_delimiter)
     parser.option("--encoding", "the file's text encoding", default="utf-8-sig")
@@ -41,5 +53,31 @@ def data_file(options: Namespace) -> DataFile:
     )
 
 
-def columns(options: Namespace) -> Columns:
-    return Columns(values=options.column, counts=options.count_column)
+def batches(options: Namespace, file: DataFile, manifest: Manifest) -> Iterator[dict[str, Any]]:
+    known, labels = list(manifest.labels.choices), {}
+    for given in options.label_column:
+        label, _, column = given.partition("=")
+        label = known[0] if len(known) == 1 and not column else label.strip().lower()
+        labels[label] = column or given
+    columns = Columns(
+        options.column,
+        options.value_column,
+        options.count_column,
+        options.user_column,
+        options.time_column,
+        labels,
+        options.decimal,
+    )
+    fixed, times = (
+        assignments(options.label),
+        {"timezone": options.timezone, "time_format": options.time_format},
+    )
+    for batch in columns.batches(file, manifest):
+        yield {**batch, "labels": fixed | batch["labels"], **times}
+
+
+def print_exceptions(receipt: Receipt) -> None:
+    for reason, rows in receipt.notes.most_common():
+        print(f"  {rows:,} {REASONS[reason]}")
+    for reason, rows in receipt.left_out.most_common():
+        print(f"  {rows:,} left out: {REASONS.get(reason, ascii(reason))}")

@@ -4,6 +4,8 @@ import argparse
 import os
 from typing import Any
 
+from hubbub_sketches.errors import InputError
+
 _YES = ("1", "true", "yes", "on")
 
 
@@ -36,3 +38,9 @@ class Parser(argparse.ArgumentParser):
 
     def url_option(self) -> None:
         self.option("--url", "the service", default="http://127.0.0.1:8000")
+
+
+def assignments(given: list[str]) -> dict[str, str]:
+    if bare := [text for text in given if "=" not in text]:
+        raise InputError(f"write a label as LABEL=VALUE, not {bare[0]!r}")
+    return {name: value for name, _, value in (text.partition("=") for text in given)}

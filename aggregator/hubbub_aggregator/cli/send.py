@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from hubbub import Producer
-from hubbub.receipt import REASONS, Receipt
 from hubbub_aggregator.cli import file_options
 from hubbub_aggregator.cli.options import Parser
 from hubbub_aggregator.files import DataFile
@@ -39,13 +38,6 @@ def _progress_bar(batches: Iterator[Any], file: DataFile) -> Iterator[Iterator[A
         yield watched()
 
 
-def print_exceptions(receipt: Receipt) -> None:
-    for reason, rows in receipt.notes.most_common():
-        print(f"  {rows:,} {REASONS[reason]}")
-    for reason, rows in receipt.left_out.most_common():
-        print(f"  {rows:,} left out: {REASONS.get(reason, ascii(reason))}")
-
-
 def run(options: Namespace) -> int:
     with (
         file_options.data_file(options) as file,
@@ -57,11 +49,11 @@ def run(options: Namespace) -> int:
         ) as producer,
     ):
         manifest = producer.manifest(options.metric)
-        with _progress_bar(file_options.columns(options).batches(file, manifest), file) as batches:
+        with _progress_bar(file_options.batches(options, file, manifest), file) as batches:
             receipt = producer.send_batches(options.metric, batches)
     receipt.left_out += file.left_out
     print(f"Sent {receipt.sent:,} reports to {manifest.name} at epsilon {manifest.epsilon:g}.")
-    print_exceptions(receipt)
+    file_options.print_exceptions(receipt)
     if manifest.interactive:
         print("This metric runs in rounds, one a window, and each round needs reports.")
     return 1 if receipt.left_out and not receipt.sent else 0

@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -10,6 +10,9 @@ from rich.console import Console, Group
 from rich.table import Table
 
 from hubbub_aggregator.cli.text import printable
+from hubbub_sketches.tabular import rows_of
+
+Row = Mapping[str, Any]
 
 _BAR = 20
 
@@ -18,7 +21,7 @@ def console() -> Console:
     """Markup is off, so that users' text stays text."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    width = None if sys.stdout.isatty() else 120
+    width = None if sys.stdout.isatty() else 160
     return Console(markup=False, emoji=False, highlight=False, width=width)
 
 
@@ -26,65 +29,112 @@ def whole(number: float | None) -> str:
     return "-" if number is None else f"{round(number):,}"
 
 
+def real(number: float | None) -> str:
+    return whole(number) if number is None or abs(number) >= 1000 else f"{number:.4g}"
+
+
 def percent(share: float | None) -> str:
     if share is None:
         return "-"
-    return f"{share:.1%}" if share >= 0.01 or not share else f"{share:.3%}"
+    return f"{share:.1%}" if abs(share) >= 0.01 or not share else f"{share:.3%}"
 
 
-def _bar(item: Mapping[str, Any], longest: float) -> str:
+def between(low: float | None, high: float | None, form: Any = whole) -> str:
+    return "-" if low is None else f"{form(low)} to {form(high)}"
+
+
+def grid(rows: Iterable[Mapping[str, str]]) -> Table:
+    """Text columns are to the left, and a column named "" is a bar."""
+    table, rows = Table(box=box.SIMPLE_HEAD, pad_edge=False), list(rows)
+    names = list({name: None for row in rows for name in row})
+    for i, name in enumerate(names):
+        if name == "":
+            table.add_column(style="cyan", overflow="crop")
+        elif i == 0 or name in ("value", "measure", "withheld", "mechanism"):
+            table.add_column(name, overflow="fold")
+        else:
+            table.add_column(name.strip(), justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*(printable(row.get(name, "")) for name in names))
+    return table
+
+
+def _bar(item: Row, longest: float) -> str:
     """Solid up to the interval's low end, and shaded through the interval."""
     low, high = (round(_BAR * max(item[end] or 0, 0) / longest) for end in ("low", "high"))
     solid, shaded = "█░" if sys.stdout.encoding.lower().startswith("utf") else "#-"
     return solid * low + shaded * (high - low)
 
 
-def heading(answer: Mapping[str, Any]) -> str:
+def _cells(row: Row, longest: float, truth: Mapping[str, float] | None) -> dict[str, str]:
+    cells = {name: row[name] for name in ("from", "value", "measure", "withheld") if name in row}
+    if "change" in row:
+        form = percent if row["measure"] == "share" else real
+        cells |= {name: form(row[name]) for name in ("before", "after", "change")}
+        return cells | {"95% interval": between(row["low"], row["high"], form)}
+    if "value" not in row:
+        return cells
+    name, form = ("estimate", real) if "estimate" in row else ("count", whole)
+    cells[name] = form(row[name])
+    if truth is not None:
+        cells["truth"] = form(truth.get(row["value"], 0))
+    cells["95% interval"] = between(row["low"], row["high"], form)
+    if "share" in row:
+        cells["share"] = percent(row["share"])
+    if "mean" in row:
+        cells["mean"] = real(row["mean"])
+        cells["95% interval "] = between(row["mean_low"], row["mean_high"], real)
+    return cells | ({"": _bar(row, longest)} if "share" in row else {})
+
+
+def _table(rows: Sequence[Row], truth: Mapping[str, float] | None) -> list[Table]:
+    longest = max([1, *(row["high"] or 0 for row in rows if "share" in row)])
+    return [grid(_cells(row, longest, truth) for row in rows)] if rows else []
+
+
+def heading(answer: Row) -> str:
     privacy = answer["privacy"]
     delta = f", delta {privacy['delta']:.2g}" if privacy["delta"] else ""
     state = "final" if answer["final"] else "provisional"
     lost = "; INCOMPLETE: some reports were lost" if answer["incomplete"] else ""
     span = f", {answer['from']} to {answer['to']} ({state}{lost})" if answer["from"] else ""
+    labels = "".join(f" {name}={value}" for name, value in answer["labels"].items())
     lines = (
-        f"{answer['metric']}: {answer['reports']:,} reports{span}",
+        f"{answer['metric']}{labels}: {answer['reports']:,} reports{span}",
         f"{privacy['model']} differential privacy, epsilon {privacy['epsilon']:g}{delta}",
     )
     return "\n".join(map(printable, lines))
 
 
-def items_table(items: list[Mapping[str, Any]], truth: Mapping[str, float] | None = None) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    table.add_column("value", overflow="fold")
-    for name in ("count", *(["truth"] if truth else []), "95% interval", "share"):
-        table.add_column(name, justify="right", no_wrap=True)
-    table.add_column("", style="cyan", overflow="crop")
-    longest = max([1, *(item["high"] or 0 for item in items)])
-    for item in items:
-        table.add_row(
-            printable(item["value"]),
-            whole(item["count"]),
-            *([whole(truth.get(item["value"], 0))] if truth else []),
-            "-" if item["low"] is None else f"{whole(item['low'])} to {whole(item['high'])}",
-            percent(item["share"]),
-            _bar(item, longest),
-        )
-    return table
+def _notes(answer: Row) -> Iterable[str]:
+    if "baseline" in answer:
+        found, baseline = len(answer["items"]), answer["baseline"]
+        span = f"{baseline['from']} to {baseline['to']}"
+        yield f"{found:,} of {answer['compared']:,} figures differ from those of {span}."
+    if not answer.get("ranked", True):
+        yield "TrieHH releases no counts, so these are in alphabetical order."
+    if answer.get("detection_floor"):
+        yield f"Shares under {percent(answer['detection_floor'])} may be lost in the noise."
+    if "clamped_to" in answer:
+        lowest, highest = answer["clamped_to"]
+        yield f"Figures are of values clamped to {between(lowest, highest, real)}."
 
 
-def show(answer: Mapping[str, Any], rows: int, truth: Mapping[str, float] | None = None) -> Group:
+def show(answer: Row, most: int, truth: Mapping[str, float] | None = None) -> Group:
     if answer["withheld"]:
         return Group(heading(answer), printable(f"Withheld: {answer['withheld']}"))
-    items = sorted(answer["items"], key=lambda item: -(item["count"] or 0))
-    notes = []
-    if not answer.get("ranked", True):
-        rows = len(items)
-        notes.append("TrieHH releases no counts, so these are in alphabetical order.")
-    if len(items) > rows:
-        notes.append(f"{len(items) - rows:,} more values are not shown.")
-    if not items:
-        notes.append("No value stands out from the noise yet.")
-    if answer["detection_floor"]:
-        notes.append(f"Shares under {percent(answer['detection_floor'])} may be lost in the noise.")
-    other = [{**answer["other"], "value": "(other)"}] if answer.get("other") else []
-    table = [items_table(items[:rows] + other, truth)] if items else []
-    return Group(heading(answer), *table, *notes)
+    if "groups" in answer:
+        return Group(*(Group(show(group, most), "") for group in answer["groups"]))
+    rows, hidden = rows_of(answer), []
+    if "detection_floor" in answer and answer.get("ranked", True):
+        rows.sort(key=lambda row: -(row["count"] or 0))
+        hidden = [f"{len(rows) - most:,} more values are not shown."] * (len(rows) > most)
+        rows = rows[:most] + (
+            [{**answer["other"], "value": "(other)"}] if answer.get("other") else []
+        )
+    tables = [
+        *_table([row for row in rows if "share" not in row and "from" not in row], truth),
+        *_table([row for row in rows if "share" in row or "from" in row], truth),
+    ]
+    body: Sequence[Table | str] = tables or ["Nothing stands out from the noise."]
+    return Group(heading(answer), *body, *hidden, *map(printable, _notes(answer)))

@@ -1,30 +1,29 @@
 """From a file's cells to the columns that `Producer.send` takes."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from hubbub_aggregator.files import DataFile
+from hubbub_aggregator.files.numerals import NumberReader, counts_in
+from hubbub_sketches.arrays import Array
+from hubbub_sketches.columns import Coded, Paired
 from hubbub_sketches.errors import InputError
 from hubbub_sketches.manifest import Manifest
-from hubbub_sketches.rows import MOST_A_ROW
-from hubbub_sketches.texts import canonical
 
-_WHOLE = re.compile(r"\+?([0-9]{1,11})(?:[.,]0{1,2})?")
-_GROUPED = re.compile(r"[0-9]{1,3}(?:[.,' \xa0\u202f][0-9]{3})+")
+_NOT_AVAILABLE = {"NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", "\\N"}
 
 
-def _count(text: str) -> int:
-    if found := _WHOLE.fullmatch(text):
-        return int(found[1]) if int(found[1]) <= MOST_A_ROW else -1
-    if _GROUPED.fullmatch(text):
-        raise InputError(
-            f"the count {text!r} has a thousands separator; save counts as plain digits"
-        )
-    return -1
+def _blanked(column: Coded, declared: frozenset[str]) -> Coded:
+    """NA and its like mean no value, unless the metric declares them: NA is also Namibia."""
+    markers = _NOT_AVAILABLE - declared
+    if markers.isdisjoint(cell for cell in column.values if isinstance(cell, str)):
+        return column
+    return Coded(
+        [None if isinstance(c, str) and c in markers else c for c in column.values], column.codes
+    )
 
 
 @dataclass(frozen=True)
@@ -32,17 +31,61 @@ class Columns:
     """Which column of the file holds what."""
 
     values: str | None = None
+    numbers: str | None = None
     counts: str | None = None
+    users: str | None = None
+    times: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    decimal: str | None = None
+
+    def _roles(self, manifest: Manifest) -> dict[str, str]:
+        """Roles are `send`'s arguments, and "label <name>"."""
+        roles = {
+            role: getattr(self, role) for role in ("values", "numbers", "counts", "users", "times")
+        }
+        roles |= {f"label {label}": column for label, column in self.labels.items()}
+        if manifest.cells == ("number",) and self.values is None:
+            roles["values"], roles["numbers"] = self.numbers, None
+        if (roles["numbers"] is None) == (len(manifest.cells) == 2):
+            need = "needs" if roles["numbers"] is None else "has no use for"
+            raise InputError(
+                f"{manifest.name} is a {manifest.kind} metric, which {need} --value-column"
+            )
+        roles = {role: column for role, column in roles.items() if column is not None}
+        if roles and "values" not in roles:
+            raise InputError("name the column of values too, with --column")
+        return roles
 
     def batches(self, file: DataFile, manifest: Manifest) -> Iterator[dict[str, Any]]:
-        chosen = {role: name for role, name in vars(self).items() if name is not None}
-        if chosen and self.values is None:
-            raise InputError("name the column of values too, with --column")
-        for columns in file.columns(list(chosen.values())):
-            batch: dict[str, Any] = dict(zip(chosen or ["values"], columns, strict=True))
+        roles = self._roles(manifest)
+        shapes = dict(zip(("values", "numbers"), manifest.cells, strict=False))
+        readers = {role: NumberReader(self.decimal) for role in shapes if shapes[role] == "number"}
+        declared = frozenset(getattr(manifest, "values", None) or ())
+        for columns in file.columns(list(roles.values())):
+            cells: dict[str, Any] = dict(zip(roles or ["values"], columns, strict=True))
+            kept = np.ones(len(columns[0]), bool)
+            for role, reader in readers.items():
+                numbers, sound = reader.read(cells[role].values, file.delimiter)
+                kept = _less(kept, sound[cells[role].codes], file, "not_a_number")
+                cells[role] = numbers[cells[role].codes]
             if self.counts:
-                texts, codes = canonical(batch["counts"].values), batch["counts"].codes
-                counts = np.array(list(map(_count, texts)), np.int64)[codes]
-                file.left_out["bad_count"] += int((counts < 0).sum())
-                batch["counts"] = np.maximum(counts, 0)
-            yield batch
+                cells["counts"] = counts_in(cells["counts"].values)[cells["counts"].codes]
+                kept = _less(kept, cells["counts"] >= 0, file, "bad_count")
+            if declared:
+                cells["values"] = _blanked(cells["values"], declared)
+            if self.users:
+                cells["users"] = _blanked(cells["users"], frozenset())
+            yield _arguments(cells if kept.all() else {r: c[kept] for r, c in cells.items()})
+
+
+def _less(kept: Array, sound: Array, file: DataFile, reason: str) -> Array:
+    file.left_out[reason] += int((kept & ~sound).sum())
+    return np.asarray(kept & sound)
+
+
+def _arguments(cells: dict[str, Any]) -> dict[str, Any]:
+    if "numbers" in cells:
+        cells["values"] = Paired(cells["values"], cells.pop("numbers"))
+    names = [role for role in cells if role.startswith("label ")]
+    labels = {role.removeprefix("label "): cells.pop(role) for role in names}
+    return {**cells, "labels": labels}

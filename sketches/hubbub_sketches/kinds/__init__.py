@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from hubbub_sketches.definition import Definition
-from hubbub_sketches.kinds import histogram
+from hubbub_sketches.kinds import distribution, histogram, key_value, means, numeric
 from hubbub_sketches.kinds.strings import prefix_tree, prefixes, puzzle, triehh
 from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.reading import Reading
@@ -28,5 +28,11 @@ KINDS = {
         Kind(triehh.VotesDefinition, triehh.VotesManifest),
         Kind(puzzle.PuzzleDefinition, puzzle.PuzzleManifest, puzzle.PuzzleReading),
         Kind(prefix_tree.PrefixTreeDefinition, prefix_tree.PrefixTreeManifest),
+    ),
+    "key_value": _by_mechanism(
+        Kind(key_value.KeyValueDefinition, key_value.KeyValueManifest, means.KeyValueReading)
+    ),
+    "numeric": _by_mechanism(
+        Kind(numeric.NumericDefinition, numeric.NumericManifest, distribution.NumericReading)
     ),
 }

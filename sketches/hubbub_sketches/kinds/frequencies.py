@@ -8,11 +8,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hubbub_sketches.answers import Item
-from hubbub_sketches.arrays import Array, Floats, Integers, listed
+from hubbub_sketches.arrays import Floats, Integers, listed
 from hubbub_sketches.errors import QueryError
-from hubbub_sketches.estimates import ALPHA, Estimates, z_above
-from hubbub_sketches.reading import M, Reading
+from hubbub_sketches.estimates import ALPHA, Estimates, z_above, z_of
+from hubbub_sketches.reading import Counters, M, Reading
 from hubbub_sketches.texts import NULL
 
 
@@ -23,6 +22,16 @@ class Frequencies(NamedTuple):
     @classmethod
     def unshrunk(cls, estimates: Estimates) -> Self:
         return cls(estimates, estimates.clipped)
+
+    @classmethod
+    def total(cls, terms: Sequence[tuple[Integers | slice, "Frequencies"]], length: int) -> Self:
+        best = np.zeros(length)
+        for where, term in terms:
+            best[where] += term.best
+        return cls(Estimates.total([(at, term.estimates) for at, term in terms], length), best)
+
+    def at(self, rows: Integers | slice) -> "Frequencies":
+        return Frequencies(self.estimates[rows], self.best[rows])
 
 
 class Source(ABC):
@@ -36,31 +45,42 @@ class Source(ABC):
         """Which of the values this version could report, and their frequencies."""
 
 
-def active_reports(null: Estimates, best_null: Floats) -> Floats:
-    """Non-null reports; NaN where they cannot be told from none."""
-    variance = np.maximum(null.base + null.slope * null.reports, 0)
-    significant = null.reports - null.raw > z_above(ALPHA / 2) * np.sqrt(variance) + null.grain / 2
-    return np.where(significant & (best_null < null.reports), null.reports - best_null, np.nan)
-
-
 @dataclass(frozen=True)
 class Table:
+    """Each value beside the null reports of the versions that could report it."""
+
     values: Sequence[str]
-    estimates: Estimates
-    best: Floats
-    active: Floats
+    held: Frequencies
+    null: Frequencies
 
     def pick(self, rows: Integers) -> "Table":
         values = [self.values[row] for row in rows.tolist()]
-        return Table(values, self.estimates[rows], self.best[rows], self.active[rows])
+        return Table(values, self.held.at(rows), self.null.at(rows))
+
+    @cached_property
+    def active(self) -> Floats:
+        """Non-null reports; NaN where they cannot be told from none."""
+        null, best = self.null
+        deviation = np.sqrt(np.maximum(null.base + null.slope * null.reports, 0))
+        significant = null.reports - null.raw > z_above(ALPHA / 2) * deviation + null.grain / 2
+        return np.where(significant & (best < null.reports), null.reports - best, np.nan)
 
     @property
     def shares(self) -> Floats:
-        return np.minimum(self.best / self.active, 1)
+        return np.minimum(self.held.best / self.active, 1)
 
-    def items(self, alpha: float | Floats = ALPHA) -> list[Item]:
-        columns = (self.best, self.shares, self.estimates.raw, *self.estimates.interval(alpha))
-        return list(map(Item, self.values, *map(listed, columns)))
+    def columns(self, alpha: float | Floats = ALPHA) -> list[Sequence[Any]]:
+        """The fields of `Item`, in order."""
+        (held, best), null, shares = self.held, self.null.estimates, self.shares
+        low, high = held.interval(alpha)
+        active = np.where(np.isnan(self.active), np.nan, null.reports - null.raw)
+        from_null = shares * (shares * null.variance - 2 * (held.tie + null.tie))
+        half = np.sqrt(np.maximum(((high - low) / 2) ** 2 + z_of(alpha) ** 2 * from_null, 0))
+        share_ends = (((low + high) / 2 + side * half) / active for side in (-1, 1))
+        unknown = np.where(held.reports > 0, 0, np.nan)
+        numbers = (best + unknown, shares, held.raw + unknown, low + unknown, high + unknown)
+        reports = np.rint(held.reports).astype(int).tolist()
+        return [self.values, *map(listed, (*numbers, *share_ends)), reports]
 
 
 def check_k(k: int) -> None:
@@ -70,40 +90,29 @@ def check_k(k: int) -> None:
 
 class FrequencyReading(Reading[M], ABC):
     @abstractmethod
-    def decode(self, manifest: M, counters: Array) -> Source: ...
+    def decode(self, counters: Counters[M]) -> Source: ...
 
     @cached_property
     def sources(self) -> Sequence[Source]:
-        return [self.decode(manifest, counters) for manifest, counters in self.counters]
+        return list(map(self.decode, self.counters))
 
     def combine(
         self, values: Sequence[str], terms: Sequence[tuple[Source, Integers | slice, Frequencies]]
     ) -> Table:
-        best, best_null = np.zeros((2, len(values)))
-        for source, where, found in terms:
-            best[where] += found.best
-            best_null[where] += source.null.best
-        estimates = Estimates.total([(at, found.estimates) for _, at, found in terms], len(values))
-        null = Estimates.total(
-            [(at, source.null.estimates) for source, at, _ in terms], len(values)
-        )
-        return Table(values, estimates, best, active_reports(null, best_null))
+        held = Frequencies.total([(at, found) for _, at, found in terms], len(values))
+        null = Frequencies.total([(at, source.null) for source, at, _ in terms], len(values))
+        return Table(values, held, null)
 
     def table(self, values: Sequence[str]) -> Table:
         return self.combine(values, [(source, *source.measure(values)) for source in self.sources])
 
     def summary(self, tried: int) -> dict[str, Any]:
         """`tried` is the number of values searched, which raises the detection floor."""
-        nulls = self.combine(
-            [NULL], [(source, slice(None), source.null) for source in self.sources]
-        )
-        active = float(nulls.active[0])
+        nulls = self.combine([NULL], [(s, slice(None), s.null) for s in self.sources])
+        typical = Estimates.total([(slice(None), source.typical) for source in self.sources], 1)
+        floor = typical.detection_floor(tried) / float(nulls.active[0])
         return {
             **self.heading(),
-            "active": self.reports - float(nulls.best[0]),
-            "detection_floor": self.detection_floor(tried) / active if active > 0 else None,
+            "active": self.reports - float(nulls.null.best[0]),
+            "detection_floor": floor if floor > 0 else None,
         }
-
-    def detection_floor(self, tried: int) -> float:
-        typical = [(slice(None), source.typical) for source in self.sources]
-        return Estimates.total(typical, 1).detection_floor(tried)

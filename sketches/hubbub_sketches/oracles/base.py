@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hubbub_sketches.arrays import Array, Integers
+from hubbub_sketches.arrays import Array, Floats, Integers
 from hubbub_sketches.estimates import Estimates
 from hubbub_sketches.noise import SCALE, Noise, safe_exp
 from hubbub_sketches.report import MAX_COUNTERS, Draws, Part
@@ -38,6 +38,11 @@ class Section(Frozen):
 class Oracle(Section):
     """Randomizes items and estimates their counts."""
 
+    @property
+    def kept_noise(self) -> float:
+        """The part of the variance that a device repeats from window to window."""
+        return 0
+
     @abstractmethod
     def accepts(self, items: int | None) -> bool:
         """Whether it can take that many numbered items, or (None) any 64-bit key."""
@@ -66,6 +71,17 @@ class ListedOracle(Oracle):
 
     def decode(self, counters: Array) -> Lookup:
         return self.estimate_all(counters).__getitem__
+
+
+class Exchangeable(ListedOracle):
+    """A listed oracle whose report is a cell, and whose estimates add up to the reports."""
+
+    @abstractmethod
+    def cell_weights(self, coefficients: Floats) -> Floats:
+        """What a report in each cell adds to `coefficients @ raw`, give or take a constant."""
+
+    def decode(self, counters: Array) -> Lookup:
+        return self.estimate_all(counters).tied().__getitem__
 
 
 class Mechanism(Frozen):

@@ -4,11 +4,11 @@ from typing import Literal, Self
 
 import numpy as np
 
-from hubbub_sketches.arrays import Array, Integers
+from hubbub_sketches.arrays import Array, Floats, Integers
 from hubbub_sketches.estimates import Estimates
 from hubbub_sketches.noise import SCALE, Noise, Threshold
 from hubbub_sketches.oracles.base import (
-    ListedOracle,
+    Exchangeable,
     Size,
     keep_epsilon,
     keep_threshold,
@@ -17,7 +17,7 @@ from hubbub_sketches.oracles.base import (
 from hubbub_sketches.report import Cell, Draws
 
 
-class RandomizedResponse(ListedOracle):
+class RandomizedResponse(Exchangeable):
     oracle: Literal["grr"] = "grr"
     items: Size
     keep: Threshold
@@ -46,3 +46,6 @@ class RandomizedResponse(ListedOracle):
         keep = self.keep / SCALE
         q = (1 - keep) / self.items
         return pure_estimates(counters, counters.sum(axis=-1, keepdims=True), keep + q, q)
+
+    def cell_weights(self, coefficients: Floats) -> Floats:
+        return coefficients * (SCALE / self.keep)

@@ -9,11 +9,16 @@ from typing import Annotated, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from hubbub_sketches.arrays import Array, Integers
+from hubbub_sketches.arrays import Array, Floats, Integers
 from hubbub_sketches.estimates import Estimates
 from hubbub_sketches.noise import SCALE, Noise, Threshold
 from hubbub_sketches.oracles import singer
-from hubbub_sketches.oracles.base import ListedOracle, Size, keep_epsilon, keep_threshold
+from hubbub_sketches.oracles.base import (
+    Exchangeable,
+    Size,
+    keep_epsilon,
+    keep_threshold,
+)
 from hubbub_sketches.report import MAX_COUNTERS, Cell, Draws
 
 PRIMES = [n for n in range(2, 258) if singer.prime_factors(n) == [n]]
@@ -77,7 +82,7 @@ def _fast_length(least: int) -> int:
     return min(odd << (-(-least // odd) - 1).bit_length() for odd in (1, 3, 5, 9, 15, 25, 27))
 
 
-class Projective(ListedOracle):
+class Projective(Exchangeable):
     oracle: Literal["projective"] = "projective"
     prime: Annotated[int, Field(ge=2, le=PRIMES[-1])]
     polynomial: Annotated[
@@ -134,16 +139,16 @@ class Projective(ListedOracle):
         uniform = noise.below(count, self.geometry.cells)
         return Draws(uniform + (favoured - uniform) * noise.coins(count, self.keep))
 
-    def _plane_sums(self, blocks: Array) -> Array:
+    def _plane_sums(self, blocks: Array, direction: int = 1) -> Array:
         """For each point v, the sum of the block's counters on the hyperplane shifted by v."""
         points = self.geometry.points
         length = _fast_length(2 * points)  # the number of points is often a slow prime
         indicator = np.zeros(length)
-        indicator[self.hyperplane] = 1
+        indicator[direction * self.hyperplane.astype(int) % points] = 1
         spectrum = np.fft.rfft(blocks, length)
         spectrum *= np.fft.rfft(indicator).conj()
         linear = np.fft.irfft(spectrum, length)
-        return np.rint(linear[..., :points] + linear[..., length - points :])
+        return np.asarray(linear[..., :points] + linear[..., length - points :])
 
     def estimate_all(self, counters: Array) -> Estimates:
         geometry = self.geometry
@@ -154,7 +159,7 @@ class Projective(ListedOracle):
         blocks = counters.reshape(*counters.shape[:-1], self.blocks, points)
         in_block = blocks.sum(axis=-1, keepdims=True)
         reports = in_block.sum(axis=-2, keepdims=True)
-        raw = self._plane_sums(blocks)
+        raw = np.rint(self._plane_sums(blocks))
         raw -= ratio * in_block + reports * (plane - ratio * points) / mass
         raw *= gain
 
@@ -168,3 +173,10 @@ class Projective(ListedOracle):
             reports[..., 0],
             gain,
         )
+
+    def cell_weights(self, coefficients: Floats) -> Floats:
+        geometry = self.geometry
+        blocks = coefficients.reshape(len(coefficients), -1, self.blocks).swapaxes(1, 2)
+        weights = self._plane_sums(blocks, direction=-1)
+        weights -= geometry.overlap / geometry.plane * blocks.sum(axis=-1, keepdims=True)
+        return weights.reshape(coefficients.shape) * geometry.gain(math.exp(self.epsilon))

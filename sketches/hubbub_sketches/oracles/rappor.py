@@ -64,6 +64,11 @@ class Rappor(Oracle):
         return 2 * self.hashes * flip_epsilon(self.flip)
 
     @property
+    def kept_noise(self) -> float:
+        (p, q), flip = self.chances, self.flip / SCALE
+        return flip * (1 - flip) / (1 - 2 * flip) ** 2 / (p * (1 - p) / (q - p) ** 2)
+
+    @property
     def salts(self) -> Array:
         return hashing.salts(self.seed, self.hashes * self.cohorts).reshape(self.hashes, -1)
 

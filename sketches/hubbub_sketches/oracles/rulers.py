@@ -4,6 +4,7 @@ A ruler is a few distinct offsets. A report names one ruler and the item plus on
 One ruler alone has blind spots in its spectrum; a few dozen together have none.
 """
 
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from hubbub_sketches import hashing
 from hubbub_sketches.arrays import Array, Floats, Integers
 from hubbub_sketches.estimates import Estimates
 from hubbub_sketches.noise import SCALE, Noise, Threshold
-from hubbub_sketches.oracles.base import ListedOracle, keep_epsilon, keep_threshold
+from hubbub_sketches.oracles.base import Exchangeable, keep_epsilon, keep_threshold
 from hubbub_sketches.report import Cell, Draws
 
 MOST_ITEMS, MOST_MARKS = 1 << 15, 12
@@ -22,7 +23,7 @@ _RULERS = 32
 Ruler = Annotated[tuple[int, ...], Field(min_length=2, max_length=MOST_MARKS)]
 
 
-class Rulers(ListedOracle):
+class Rulers(Exchangeable):
     oracle: Literal["rulers"] = "rulers"
     items: Annotated[int, Field(ge=3, le=MOST_ITEMS)]
     rulers: Annotated[tuple[Ruler, ...], Field(min_length=1, max_length=256)]
@@ -67,6 +68,7 @@ class Rulers(ListedOracle):
         uniform = noise.below(count, self.part.cells)
         return Draws(np.where(noise.coins(count, self.keep), favoured, uniform))
 
+    @cached_property
     def _filter(self) -> tuple[Array, Floats]:
         """The least-squares filter's spectrum, and the variance that one report adds at each
         distance from its sender's item."""
@@ -83,14 +85,14 @@ class Rulers(ListedOracle):
         return spectrum, variance
 
     def total_variance(self) -> float:
-        return float(self._filter()[1].sum())
+        return float(self._filter[1].sum())
 
     def estimate_all(self, counters: Array) -> Estimates:
-        spectrum, variance = self._filter()
+        spectrum, variance = self._filter
         by_ruler = counters.reshape(*counters.shape[:-1], len(self.rulers), self.items)
         counts = (np.fft.rfft(by_ruler) * spectrum.conj()).sum(axis=-2)
         reports = counters.sum(axis=-1, keepdims=True)
-        own, variance[0] = variance[0], variance[1:].mean()
+        own, variance = variance[0], np.append(variance[1:].mean(), variance[1:])
         base = np.fft.irfft(counts * np.fft.rfft(variance), self.items)
         return Estimates.of(
             np.fft.irfft(counts, self.items),
@@ -99,3 +101,7 @@ class Rulers(ListedOracle):
             reports,
             SCALE / self.keep,
         )
+
+    def cell_weights(self, coefficients: Floats) -> Floats:
+        spectra = np.fft.rfft(coefficients)[:, None] * self._filter[0]
+        return np.fft.irfft(spectra, self.items).reshape(len(coefficients), -1)

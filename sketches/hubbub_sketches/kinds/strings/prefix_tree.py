@@ -12,8 +12,7 @@ from hubbub_sketches.answers import Word
 from hubbub_sketches.arrays import Array, Mask
 from hubbub_sketches.counts import Counts
 from hubbub_sketches.estimates import ALPHA
-from hubbub_sketches.kinds.frequencies import Table, active_reports
-from hubbub_sketches.kinds.strings.discovery import FALSE_WORDS
+from hubbub_sketches.kinds.frequencies import Frequencies, Table
 from hubbub_sketches.kinds.strings.search import rough_scores, shortlist
 from hubbub_sketches.kinds.strings.spelling import (
     END,
@@ -33,6 +32,7 @@ from hubbub_sketches.rounds import Release, RoundsDefinition
 _NULL, _NO_MATCH = 1, 2  # keys
 _MOST_CHOICES = 1 << 24
 _SHORTLIST = 1 << 15
+_FALSE_WORDS = 0.005  # expected in a run; runs follow each other without end
 _FALSE_PREFIXES = 20  # expected in a round; a false prefix dies in the next
 
 
@@ -80,13 +80,14 @@ class PrefixTreeManifest(TrieManifest):
         going = [row for row in likely.tolist() if can_begin_a_string(bytes(symbols[row]))]
 
         tried = len(prefixes) * int((choices[:, -1] >= END).sum())
-        significant = np.flatnonzero(chances <= FALSE_WORDS * asked.length / self.width / tried)
+        significant = np.flatnonzero(chances <= _FALSE_WORDS * asked.length / self.width / tried)
         spelled, texts = self.finished(symbols[significant])
         found, null = estimates[significant[spelled]], rows(np.array([_NULL]))
-        active = active_reports(null, null.clipped)
-        table = Table(texts, found, found.clipped, active.repeat(len(texts)))
-        words = [Word.of(item) for item in table.items(ALPHA * max(len(texts), 1) / tried)]
-        floor = rows(np.arange(3, 12)).typical().detection_floor(tried) / float(active[0])
+        nulls = Frequencies.unshrunk(null)
+        table = Table(texts, Frequencies.unshrunk(found), nulls.at(np.zeros(len(texts), int)))
+        words = list(map(Word, *table.columns(ALPHA * max(len(texts), 1) / tried)))
+        active = float(Table([""], nulls, nulls).active[0])
+        floor = rows(np.arange(3, 12)).typical().detection_floor(tried) / active
         return self.grown(
             last,
             Growth(symbols[going[: self.limit // SYMBOLS]], words),

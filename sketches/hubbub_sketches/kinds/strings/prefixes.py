@@ -28,6 +28,7 @@ from hubbub_sketches.noise import Noise
 from hubbub_sketches.oracles.auto import trimmed_rows
 from hubbub_sketches.oracles.base import Frozen
 from hubbub_sketches.oracles.hashed import Hashed, TrimmedRows
+from hubbub_sketches.reading import Counters
 from hubbub_sketches.report import Draws
 from hubbub_sketches.texts import NULL
 
@@ -123,5 +124,5 @@ class PrefixesSource(Discoverer):
 
 
 class PrefixesReading(DiscoveryReading[PrefixesManifest]):
-    def decode(self, manifest: PrefixesManifest, counters: Array) -> PrefixesSource:
-        return PrefixesSource(manifest, counters)
+    def decode(self, counters: Counters[PrefixesManifest]) -> PrefixesSource:
+        return PrefixesSource(counters.manifest, counters.array)

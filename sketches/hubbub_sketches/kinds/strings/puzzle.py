@@ -29,6 +29,7 @@ from hubbub_sketches.noise import Noise
 from hubbub_sketches.oracles.auto import OPEN_BUCKETS, trimmed_rows
 from hubbub_sketches.oracles.base import Frozen
 from hubbub_sketches.oracles.hashed import Hashed, TrimmedRows
+from hubbub_sketches.reading import Counters
 from hubbub_sketches.report import Draws
 from hubbub_sketches.texts import NULL
 
@@ -130,5 +131,5 @@ class PuzzleSource(Discoverer):
 
 
 class PuzzleReading(DiscoveryReading[PuzzleManifest]):
-    def decode(self, manifest: PuzzleManifest, counters: Array) -> PuzzleSource:
-        return PuzzleSource(manifest, counters)
+    def decode(self, counters: Counters[PuzzleManifest]) -> PuzzleSource:
+        return PuzzleSource(counters.manifest, counters.array)

@@ -112,6 +112,15 @@ class StringsManifest(Manifest):
     def passed_over(self, items: Array) -> Mask:
         return np.asarray(items[:, -1] == 1)
 
+    def stand_ins(self, devices: int) -> list[Any]:
+        length = min(getattr(self, "typical_bytes", 8), self.max_bytes) - 1
+        return [f"{i % 100:02}".ljust(length, "x") for i in range(devices)]
+
+    def truth(self, items: Array, seen: Sequence[str]) -> dict[tuple[str, str], float]:
+        _, firsts, counts = np.unique(keys_of(items[:, :-1]), return_index=True, return_counts=True)
+        texts = self.shown(items[firsts, :-1])
+        return {(text, "count"): float(n) for text, n in zip(texts, counts, strict=True) if text}
+
     def padded(self, symbols: Array) -> Array:
         padding = ((0, 0), (0, self.width - symbols.shape[1]))
         return np.pad(symbols, padding, constant_values=END)

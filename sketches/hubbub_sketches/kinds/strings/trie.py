@@ -138,7 +138,5 @@ class TrieReading(ReleaseReading[TrieManifest]):
         """A string that was not found has no numbers: its count is unknown, and not zero."""
         found = {finding["value"]: Word(**finding) for finding in self.release.findings}
         texts = self.current.as_counted(as_list(values))
-        unknown = (
-            Word(text, truncated=self.current.is_truncated(text), found=False) for text in texts
-        )
+        unknown = (Word(text, truncated=self.current.is_truncated(text)) for text in texts)
         return self._words([] if self.withheld else (found.get(w.value, w) for w in unknown))

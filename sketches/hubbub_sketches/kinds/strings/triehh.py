@@ -101,8 +101,17 @@ class VotesManifest(TrieManifest):
         if isinstance(sampling, Poisson):
             votes = votes[passed][rows]
             held = votes / sampling.rate
-            columns = (held, np.minimum(held / reports, 1), held, *sampling.intervals(votes))
-            words = list(map(Word, texts, *(column.tolist() for column in columns)))
+            low, high = sampling.intervals(votes)
+            columns = (
+                held,
+                np.minimum(held / reports, 1),
+                held,
+                low,
+                high,
+                low / reports,
+                high / reports,
+            )
+            words = list(map(Word, texts, *(c.tolist() for c in columns), [reports] * len(texts)))
         going = symbols[(symbols < END).all(axis=1)][:MOST_PREFIXES]
         return self.grown(last, Growth(going, words), floor=sampling.threshold / size)
 

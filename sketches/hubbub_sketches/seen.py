@@ -1,4 +1,4 @@
-"""The upload IDs of one open slot, as a few sorted arrays: 16 bytes each, compared in full."""
+"""A set of 128-bit IDs, as a few sorted arrays: 16 bytes each, compared in full."""
 
 import os
 

@@ -1,0 +1,75 @@
+"""A set of keys for each device, and padding-and-sampling, which picks one of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from hubbub_sketches.arrays import Array, Mask
+from hubbub_sketches.noise import Noise
+
+
+@dataclass(frozen=True)
+class Sets:
+    """Indexed by rows, like an array. Row i holds `members[starts[i]:][:sizes[i]]`."""
+
+    starts: Array
+    sizes: Array
+    members: Array  # records with a field "key"; the last is nobody's, so it is never empty
+
+    @classmethod
+    def of(cls, rows: int, owners: Array, members: Array) -> Self:
+        """`owners` ascend. Of a row's members with one key, the first is kept."""
+        if (owners[1:] == owners[:-1]).any():
+            order = np.lexsort((members["key"], owners))
+            owners, members = owners[order], members[order]
+            first = np.ones(len(owners), bool)
+            first[1:] = (owners[1:] != owners[:-1]) | (members["key"][1:] != members["key"][:-1])
+            owners, members = owners[first], members[first]
+        sizes = np.bincount(owners, minlength=rows)
+        padded = np.zeros(len(members) + 1, members.dtype)
+        padded[:-1] = members
+        return cls(sizes.cumsum() - sizes, sizes, padded)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        offsets = np.cumsum([0, *(len(part.members) for part in parts)])
+        return cls(
+            np.concatenate([part.starts + at for part, at in zip(parts, offsets, strict=False)]),
+            np.concatenate([part.sizes for part in parts]),
+            np.concatenate([part.members for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return type(self)(self.starts[rows], self.sizes[rows], self.members)
+
+    def flat(self) -> tuple[Array, Array]:
+        """Every member of every row, and its row."""
+        owners = np.arange(len(self)).repeat(self.sizes)
+        skipped = (self.starts - (self.sizes.cumsum() - self.sizes))[owners]
+        return self.members[np.arange(len(owners)) + skipped], owners
+
+    def any(self, of_members: Mask) -> Mask:
+        """Which rows hold one of those `members`."""
+        before = np.concatenate(([0], of_members.cumsum()))
+        return np.asarray(before[self.starts + self.sizes] > before[self.starts])
+
+    def united(self, owners: Array) -> Self:
+        """The union of the rows of each owner. Owners ascend from 0."""
+        members, rows = self.flat()
+        return self.of(int(owners[-1]) + 1, owners[rows], members)
+
+    def sample(self, length: int, first_dummy: int, noise: Noise) -> Array:
+        """One member a row, after padding each row to `length`.
+
+        Place j is padded with the key `first_dummy + j`, so only empty sets hold the first dummy.
+        """
+        places = noise.below(len(self), np.maximum(self.sizes, length))
+        picked = self.members.take(np.where(places < self.sizes, self.starts + places, -1))
+        padded = np.flatnonzero(places >= self.sizes)
+        picked["key"][padded] = places[padded] + np.uint64(first_dummy)
+        return picked
