@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.measuring import peer, row
 from benchmarks.oracles import NAMES, histogram_of
 from hubbub_sketches import Metric
-from hubbub_sketches.oracles.auto import best_subset_size, subset_variance
+from hubbub_sketches.oracles.subset import best_subset_size, subset_variance
 from tests.seeded import population, zipf_counts
 
 DEVICES = 100_000

@@ -8,12 +8,16 @@ import pytest
 
 from hubbub_sketches import Metric, Reports
 from hubbub_sketches.noise import SCALE
+from hubbub_sketches.oracles.base import keep_threshold
+from hubbub_sketches.oracles.block_hadamard import BlockHadamard
 from hubbub_sketches.oracles.grr import RandomizedResponse
 from hubbub_sketches.oracles.hadamard import Hadamard
 from hubbub_sketches.oracles.hashed import Hashed
+from hubbub_sketches.oracles.optimized_unary import OptimizedUnary
 from hubbub_sketches.oracles.projective import Geometry, Projective
 from hubbub_sketches.oracles.rappor import RapporMechanism
 from hubbub_sketches.oracles.rulers import Rulers
+from hubbub_sketches.oracles.subset import Subset
 from hubbub_sketches.oracles.unary import Unary
 from hubbub_sketches.parsing import parse_manifest
 from hubbub_sketches.wire import Slot, Upload, pack, parse_record, parse_upload
@@ -26,6 +30,14 @@ TINY = {
     "rulers": lambda epsilon: Rulers.design(epsilon, 5, 2),
     "unary": lambda epsilon: Unary.design(epsilon, 4),
     "hadamard": lambda epsilon: Hadamard.design(epsilon, 4),
+    "optimized unary": lambda epsilon: OptimizedUnary.design(epsilon, 4),
+    "subset": lambda epsilon: Subset(items=6, size=3, keep=keep_threshold(epsilon, 3, 6)),
+    "block hadamard": lambda epsilon: BlockHadamard(
+        blocks=2, columns=4, keep=keep_threshold(epsilon, 1, 4)
+    ),
+    "hashed grr": lambda epsilon: Hashed(
+        inner=RandomizedResponse.design(epsilon, 2), rows=4, seed=1, trimmed=False
+    ),
     "hashed unary": lambda epsilon: Hashed(
         inner=Unary.design(epsilon, 3), rows=2, seed=1, trimmed=False
     ),
@@ -39,10 +51,11 @@ TINY = {
 }
 
 NAMES = [f"value {i}" for i in range(200)]
-MECHANISMS = ["auto", "grr", "rappor", "cms", "hcms"]
+MECHANISMS = ["auto", "grr", "rappor", "cms", "hcms", "oue", "olh", "ss", "hr", "hr1"]
 METRICS = {
     **{f"{name}, declared": {"mechanism": name, "values": NAMES} for name in MECHANISMS},
-    **{f"{name}, open": {"mechanism": name} for name in MECHANISMS},
+    **{f"{name}, open": {"mechanism": name} for name in MECHANISMS[:5]},
+    **{f"{name}, open": {"mechanism": name, "params": {"m": 64}} for name in ("oue", "ss", "hr")},
     "auto, rulers": {"values": NAMES, "epsilon": 4.3},
     "auto, low epsilon": {"values": NAMES, "epsilon": 0.5},
     "cms, small": {"mechanism": "cms", "values": NAMES, "params": {"k": 256, "m": 128}},

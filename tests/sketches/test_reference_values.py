@@ -7,11 +7,12 @@ import pytest
 
 from hubbub_sketches.noise import SCALE
 from hubbub_sketches.oracles import singer
-from hubbub_sketches.oracles.auto import best_listed, best_subset_size, subset_variance
+from hubbub_sketches.oracles.auto import best_listed
 from hubbub_sketches.oracles.grr import RandomizedResponse
 from hubbub_sketches.oracles.hadamard import Hadamard
 from hubbub_sketches.oracles.projective import Geometry
 from hubbub_sketches.oracles.rappor import RapporMechanism
+from hubbub_sketches.oracles.subset import best_subset_size, subset_variance
 from hubbub_sketches.oracles.unary import Unary
 from hubbub_sketches.report import Layout
 from tests.seeded import SeededNoise

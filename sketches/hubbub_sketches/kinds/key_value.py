@@ -17,12 +17,13 @@ from hubbub_sketches.errors import InputError
 from hubbub_sketches.kinds.listing import ListingManifest
 from hubbub_sketches.noise import Noise
 from hubbub_sketches.numbers import RANGE, Range, chances_of_upper, numbers_in
-from hubbub_sketches.oracles.auto import Auto, best_subset_size, subset_variance
+from hubbub_sketches.oracles.auto import Auto, best_listed
 from hubbub_sketches.oracles.base import Frozen
 from hubbub_sketches.oracles.grr import RandomizedResponse
 from hubbub_sketches.oracles.hashed import Hashed
 from hubbub_sketches.oracles.projective import Projective
 from hubbub_sketches.oracles.rulers import Rulers
+from hubbub_sketches.oracles.subset import best_subset_size, subset_variance
 from hubbub_sketches.oracles.ternary import MOST_KEYS, Ternary
 from hubbub_sketches.report import Draws
 from hubbub_sketches.sets import Sets
@@ -161,7 +162,7 @@ class KeyValueDefinition(DeclaresValues):
         best = subset_variance(self.epsilon, 2 * keys, best_subset_size(self.epsilon, 2 * keys))
         if self.mechanism == "pckv-grr" or subset_variance(amplified, 2 * keys, 1) <= best:
             return RandomizedResponse.design(amplified, 2 * keys)
-        return Auto().oracle(self.epsilon, 2 * keys, 0)
+        return best_listed(self.epsilon, 2 * keys)
 
     def resolve(self, name: str) -> KeyValueManifest:
         return KeyValueManifest(**self.manifest_fields(name), sections=(self._oracle(name),))

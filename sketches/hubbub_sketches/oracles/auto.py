@@ -1,17 +1,22 @@
-"""`mechanism: auto`: the 4-byte oracle with the least error for this epsilon and domain."""
+"""`mechanism: auto`: the oracle with the least error for this epsilon and domain.
+
+Its report is one cell, in 4 bytes, unless a subset of a small domain does better.
+"""
 
 import math
 from collections.abc import Iterator
 from functools import lru_cache
 
 from hubbub_sketches.oracles import rulers, singer
-from hubbub_sketches.oracles.base import Mechanism, Oracle, pure_variance
+from hubbub_sketches.oracles.base import Mechanism, Oracle
 from hubbub_sketches.oracles.grr import RandomizedResponse
 from hubbub_sketches.oracles.hashed import Hashed
 from hubbub_sketches.oracles.projective import PRIMES, Geometry, Projective
 from hubbub_sketches.oracles.rulers import Rulers
+from hubbub_sketches.oracles.subset import Subset, best_subset_size, subset_variance
 
 OPEN_ROWS, OPEN_BUCKETS = 8, 65_536
+MOST_SUBSET_ITEMS = 64  # a report of up to 10 bytes
 
 
 def _geometries(odds: float, items: int) -> Iterator[Geometry]:
@@ -32,19 +37,6 @@ def _total_variance(geometry: Geometry, odds: float, items: int) -> float:
     return own + (neighbours - 1) * same_block + (items - neighbours) * other_block
 
 
-def subset_variance(epsilon: float, items: int, size: int) -> float:
-    """Total variance a report of subset selection. With a size of one, that is GRR."""
-    p = size * math.exp(epsilon) / (size * math.exp(epsilon) + items - size)
-    per_report, per_holder = pure_variance(p, (size - p) / (items - 1))
-    return items * per_report + per_holder
-
-
-def best_subset_size(epsilon: float, items: int) -> int:
-    """Subset selection at this size has the least error that any local oracle can have."""
-    below = int(items / (math.exp(epsilon) + 1))
-    return min(max(below, 1), below + 1, key=lambda size: subset_variance(epsilon, items, size))
-
-
 @lru_cache(maxsize=256)
 def best_listed(epsilon: float, items: int) -> RandomizedResponse | Projective | Rulers:
     """Of the designs within 2% of the least total variance, the one with the fewest counters."""
@@ -62,6 +54,21 @@ def best_listed(epsilon: float, items: int) -> RandomizedResponse | Projective |
     return Projective.design(epsilon, min(good, key=lambda shape: (shape.cells, scores[shape])))
 
 
+def _wins_as_subset(epsilon: float, items: int) -> bool:
+    """By more than the 2% within which designs count as equal."""
+    size = best_subset_size(epsilon, items)
+    if size == 1 or items > MOST_SUBSET_ITEMS:
+        return False
+    match best_listed(epsilon, items):
+        case Projective(geometry=geometry):
+            rival = _total_variance(geometry, math.exp(epsilon), items)
+        case Rulers() as rulers:
+            rival = rulers.total_variance()
+        case _:
+            rival = subset_variance(epsilon, items, 1)
+    return 1.02 * subset_variance(epsilon, items, size) < rival
+
+
 def trimmed_rows(epsilon: float, buckets: int, seed: int) -> Hashed:
     return Hashed(inner=best_listed(epsilon, buckets), rows=OPEN_ROWS, seed=seed, trimmed=True)
 
@@ -70,4 +77,6 @@ class Auto(Mechanism):
     def oracle(self, epsilon: float, items: int | None, seed: int) -> Oracle:
         if items is None:
             return trimmed_rows(epsilon, OPEN_BUCKETS, seed)
+        if _wins_as_subset(epsilon, items):
+            return Subset.design(epsilon, items)
         return best_listed(epsilon, items)
