@@ -8,6 +8,7 @@ from hubbub.admission import Admission
 from hubbub.catalog import Catalog
 from hubbub_aggregator.aggregator import Aggregator
 from hubbub_aggregator.history import History
+from hubbub_aggregator.instruments import Instruments
 from hubbub_aggregator.ranges import Range
 from hubbub_aggregator.registration import register
 from hubbub_aggregator.service import open_log, open_store
@@ -42,7 +43,9 @@ class Pipeline(ExitStack):
         return self.catalog.current("m")
 
     def aggregator(self, clock=time.time):
-        return self.enter_context(closing(Aggregator(self.log, self.store, self.catalog, clock)))
+        return self.enter_context(
+            closing(Aggregator(self.log, self.store, self.catalog, Instruments(), None, clock))
+        )
 
     def survey(self, span=EVERYTHING, now=None):
         return self.history.survey(self.manifest, span, now or time.time())

@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from hubbub.catalog import Catalog
+from hubbub.catalog import Catalog, Table
+from hubbub_aggregator.instruments import Instruments
 from hubbub_aggregator.log import Log
 from hubbub_aggregator.merger import Merger
 from hubbub_aggregator.sealing import Sealer
@@ -15,7 +16,7 @@ from hubbub_sketches.errors import HubbubError, NewerFormatError
 logger = logging.getLogger(__name__)
 
 _COMMIT_SECONDS, _COMMIT_BYTES = 0.1, 16 << 20
-_UPKEEP_SECONDS, _EXPIRY_SECONDS = 0.25, 10
+_UPKEEP_SECONDS, _RECONCILE_SECONDS = 0.25, 15
 
 
 def check_pairing(log: Log, store: Store) -> None:
@@ -28,16 +29,23 @@ def check_pairing(log: Log, store: Store) -> None:
 
 class Aggregator:
     def __init__(
-        self, log: Log, store: Store, catalog: Catalog, clock: Callable[[], float] = time.time
+        self,
+        log: Log,
+        store: Store,
+        catalog: Catalog,
+        instruments: Instruments,
+        results: Table | None = None,
+        clock: Callable[[], float] = time.time,
     ) -> None:
         self._log, self._store, self._catalog, self._clock = log, store, catalog, clock
+        self._instruments = instruments
+        self._sealer = Sealer(log, store, catalog, results)
         self._reader = log.reader()
-        self._sealer = Sealer(log, store, catalog)
         self._assignment = self._reader.assignment
         self.mergers: dict[int, Merger] = {}
         self.stalled: dict[int, str] = {}
         self._uncommitted = 0  # bytes
-        self._committed = self._kept_up = self._expired = float("-inf")
+        self._committed = self._kept_up = self._reconciled = float("-inf")
 
     def step(self) -> None:
         """Does what is due, waiting briefly for records. It may be called again after an error."""
@@ -60,13 +68,18 @@ class Aggregator:
         if unclaimed := [p for p in self._assignment if p not in self.mergers]:
             check_pairing(self._log, self._store)
             self._catalog.refresh()
+            # An emptied store gets its sealed windows back before any answer can be called final.
+            if not all(head.offset for head in self._store.heads(unclaimed)):
+                self._sealer.reconcile(self._clock())
         for partition in unclaimed:
-            self.mergers[partition] = merger = Merger(partition, self._store, self._catalog)
+            merger = Merger(partition, self._store, self._catalog, self._sealer.archive)
+            self.mergers[partition] = merger
             self.stalled.pop(partition, None)
             self._reader.seek(partition, merger.head.offset)
         records = self._reader.poll(_COMMIT_SECONDS / (4 if self._uncommitted else 1))
         if self._reader.assignment is not self._assignment:
             self._assignment, self.mergers, self.stalled = self._reader.assignment, {}, {}
+            self._instruments.stalled.clear()
             logger.info("reading partitions %s", list(self._assignment))
             return
         read_at = time.monotonic()
@@ -84,13 +97,19 @@ class Aggregator:
     def commit(self) -> None:
         for merger in self.mergers.values():
             if merger.dirty:
-                merger.commit()
+                before = merger.head
+                with self._instruments.commit.time():
+                    merger.commit()
+                self._instruments.duplicates.inc(merger.head.duplicates - before.duplicates)
+                self._instruments.garbage.inc(merger.head.garbage - before.garbage)
                 self._committed = time.monotonic()
         self._uncommitted = 0
 
     def keep_up(self) -> None:
         if not self.mergers:
             return
+        for partition in self.mergers:
+            self._instruments.stalled.labels(partition).set(partition in self.stalled)
         heads, now = self._store.heads(self._log.lanes.all), self._clock()
         # An idle partition has no commit to fail, so a rollback has to be looked for.
         if any(heads[partition] != merger.head for partition, merger in self.mergers.items()):
@@ -100,9 +119,11 @@ class Aggregator:
         for merger in self.mergers.values():
             if done := merger.slots & folded:
                 merger.commit(dropping=done)
-        if 0 in self.mergers and now - self._expired >= _EXPIRY_SECONDS:
-            self._sealer.expire(now)
-            self._expired = now
+        if 0 in self.mergers:  # its owner also looks after what belongs to no partition
+            self._sealer.note_progress(heads)
+            if now - self._reconciled >= _RECONCILE_SECONDS:
+                self._sealer.reconcile(now)
+                self._reconciled = now
 
     def close(self) -> None:
         with suppress(FencedError, HubbubError):  # the log still has it

@@ -6,16 +6,19 @@ It is a bare ASGI handler, since a framework would cost more than the work.
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from starlette.responses import JSONResponse, Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from hubbub.admission import Admission, Refusals, Writer
 from hubbub.catalog import Catalog
 from hubbub.errors import UnavailableError
 from hubbub.receipt import REASONS
+from hubbub_aggregator.access import Rate
+from hubbub_aggregator.instruments import OUTCOMES, Instruments
 from hubbub_aggregator.problems import Problem
 from hubbub_sketches.errors import FormatError, NewerFormatError
 from hubbub_sketches.wire import MAX_UPLOAD_BYTES, Upload, parse_upload
@@ -24,8 +27,10 @@ logger = logging.getLogger(__name__)
 
 BUFFER_BYTES = 64 << 20
 _REQUEST_BYTES = 4096  # what a waiting request holds besides its body
+_BODY_SECONDS = 30
 _LINGER = 0.002  # seconds; fuller records are cheaper for everything downstream
 _WORTH_A_WRITE = 64  # uploads
+_REFUSALS = ("late", "future", "misaligned", "unknown_version", "round_closed", "no_round")
 
 _ACCEPTED_BODY = b'{"refused":[]}'
 _ACCEPTED_HEADERS = [
@@ -34,22 +39,41 @@ _ACCEPTED_HEADERS = [
 ]
 
 
+async def _in_time(receive: Receive, deadline: float) -> Message:
+    """A sender that stalls must not keep its share of the buffer."""
+    try:
+        return await asyncio.wait_for(receive(), deadline - time.monotonic())
+    except TimeoutError:
+        raise Problem(408, f"an upload must arrive within {_BODY_SECONDS} seconds") from None
+
+
 class Gateway:
-    def __init__(self, catalog: Catalog, writer: Writer, buffer_bytes: int = BUFFER_BYTES) -> None:
+    def __init__(
+        self, catalog: Catalog, writer: Writer, rate: Rate, instruments: Instruments
+    ) -> None:
         self._catalog, self._admission = catalog, Admission(catalog, writer)
-        self._limit = buffer_bytes
+        self._rate, self._instruments = rate, instruments
+        self._outcomes = {code: instruments.uploads.labels(name) for code, name in OUTCOMES.items()}
+        for reason in _REFUSALS:
+            instruments.refused.labels(reason)
         self.buffered = 0
+        instruments.buffer.set_function(lambda: self.buffered)
+        instruments.buffer_limit.set(BUFFER_BYTES)
         self._uploads: list[Upload] = []
         self._waiters: list[asyncio.Future[Refusals | None]] = []
         self._flusher: asyncio.Task[None] | None = None
         self._appender = ThreadPoolExecutor(1, "append")
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        chunks, held, more = [], _REQUEST_BYTES, True
+    async def take(self, scope: Scope, receive: Receive, send: Send, bulk: bool) -> None:
+        """Without `bulk`, an upload is a device's: one report a metric."""
+        chunks: list[bytes] = []
+        held, more, deadline = _REQUEST_BYTES, True, time.monotonic() + _BODY_SECONDS
         self.buffered += held
         try:
+            if not bulk:
+                self._rate.take()
             while more:
-                message = await receive()
+                message = await (_in_time(receive, deadline) if chunks else receive())
                 if message["type"] == "http.disconnect":
                     return
                 chunks.append(chunk := message["body"])
@@ -57,12 +81,14 @@ class Gateway:
                 self.buffered += len(chunk)
                 if held > MAX_UPLOAD_BYTES + _REQUEST_BYTES:
                     raise Problem(413, f"an upload may have at most {MAX_UPLOAD_BYTES:,} bytes")
-                if self.buffered > self._limit:
+                if self.buffered > BUFFER_BYTES:
                     raise Problem(503, "the gateway's buffer is full")
                 more = message.get("more_body", False)
-            refusals, accepted = await self._admit(b"".join(chunks))
+            refusals, accepted = await self._admit(b"".join(chunks), bulk)
         except (Problem, FormatError, NewerFormatError, UnavailableError) as error:
-            return await Problem.of(error).response()(scope, receive, send)
+            problem = Problem.of(error)
+            self._outcomes[problem.status].inc()
+            return await problem.response()(scope, receive, send)
         finally:
             self.buffered -= held
         if refusals:
@@ -70,7 +96,7 @@ class Gateway:
         await send({"type": "http.response.start", "status": 202, "headers": _ACCEPTED_HEADERS})
         await send({"type": "http.response.body", "body": _ACCEPTED_BODY})
 
-    async def _admit(self, body: bytes) -> tuple[Refusals, bool]:
+    async def _admit(self, body: bytes, bulk: bool) -> tuple[Refusals, bool]:
         """What was refused, and whether anything was not."""
         upload = parse_upload(body)
         entries = len(upload.entries)
@@ -79,6 +105,8 @@ class Gateway:
                 await asyncio.to_thread(self._catalog.refresh, time.monotonic())
                 break
         refusals = self._admission.screen(upload, time.time())
+        if not bulk:
+            self._check_single(upload)
         if upload.entries:
             waiter = asyncio.get_running_loop().create_future()
             self._uploads.append(upload)
@@ -88,6 +116,32 @@ class Gateway:
             if late := await waiter:
                 refusals |= late
         return refusals, len(refusals) < entries
+
+    def _check_single(self, upload: Upload) -> None:
+        names = set()
+        for slot, payload in upload.entries.items():
+            manifest = self._catalog[slot.fingerprint]
+            if len(payload) > manifest.layout.dtype.itemsize or manifest.name in names:
+                raise Problem(
+                    401,
+                    "an upload with more than one report a metric needs a producer token: "
+                    "Producer(token=) or --token, matching the service's --producer-token",
+                )
+            names.add(manifest.name)
+
+    def _commit(self, uploads: Sequence[Upload]) -> dict[int, Refusals]:
+        with self._instruments.append.time():
+            late = self._admission.commit(uploads)
+        taken: dict[str, int] = defaultdict(int)
+        for place, upload in enumerate(uploads):
+            for slot, payload in upload.entries.items():
+                if slot not in late.get(place, ()):
+                    taken[slot.fingerprint] += len(payload)
+        for fingerprint, size in taken.items():
+            self._instruments.accepted.inc(size // self._catalog[fingerprint].layout.dtype.itemsize)
+        missed = sum(len(slots) == len(uploads[place].entries) for place, slots in late.items())
+        self._outcomes[202].inc(len(uploads) - missed)
+        return late
 
     async def _flush(self) -> None:
         """One append at a time: whatever arrives during one goes into the next."""
@@ -101,7 +155,7 @@ class Gateway:
         self, uploads: Sequence[Upload], waiters: Sequence[asyncio.Future[Refusals | None]]
     ) -> None:
         try:
-            late = await asyncio.wrap_future(self._appender.submit(self._admission.commit, uploads))
+            late = await asyncio.wrap_future(self._appender.submit(self._commit, uploads))
         except Exception as error:
             known = isinstance(error, UnavailableError)
             logger.error("%d uploads were not taken: %s", len(uploads), error, exc_info=not known)
@@ -124,8 +178,11 @@ class Gateway:
             }
             for (name, window), reason in refusals.items()
         ]
+        for reason in refusals.values():
+            self._instruments.refused.labels(reason).inc()
         if accepted:
             return JSONResponse({"refused": refused}, 202)
+        self._outcomes[422].inc()
         return Problem(422, f"nothing was accepted: {refused[0]['detail']}").response(
             refused=refused
         )

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Self
 
 from hubbub.admission import Lanes
@@ -36,6 +37,11 @@ class Survey:
     @property
     def incomplete(self) -> bool:
         return any(first < self.span.stop and self.span.start <= last for first, last in self.gaps)
+
+    @property
+    def windows(self) -> set[int]:
+        """Those that have reports."""
+        return {*(slot.window for _, slot in self.open), *chain(*self.sealed.values())}
 
     def within(self, span: Range) -> Self:
         return replace(
@@ -77,9 +83,15 @@ class History:
             span,
             settled=max(min(settled, span.stop), span.start),
             gaps=frozenset(
-                (v.window_of(since - v.closes(0)) + v.window, until + CLOCK_SKEW)
+                (
+                    max(
+                        v.window_of(gap.since - v.closes(0)), v.window_of(gap.archived - v.seals(0))
+                    )
+                    + v.window,
+                    gap.until + CLOCK_SKEW,
+                )
                 for partition in lane
-                for since, until in heads[partition].gaps
+                for gap in heads[partition].gaps
                 for v in versions
             ),
             open={p: at for p, at in slots.items() if kept[p[1].fingerprint].holds(p[1].window)},

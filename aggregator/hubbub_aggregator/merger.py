@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hubbub.catalog import Catalog
+from hubbub_aggregator.archive import Archive
 from hubbub_aggregator.log import Record
-from hubbub_aggregator.store import Change, Store
+from hubbub_aggregator.store import Change, Gap, Store
 from hubbub_sketches.arrays import Array
 from hubbub_sketches.counts import Counts
 from hubbub_sketches.errors import FormatError
@@ -50,7 +51,8 @@ def _joined(columns: list[Column], layout: Layout) -> tuple[Array, Array, Array]
 class Merger:
     """Making one claims the partition. After any failure, drop it and make another."""
 
-    def __init__(self, partition: int, store: Store, catalog: Catalog) -> None:
+    def __init__(self, partition: int, store: Store, catalog: Catalog, archive: Archive) -> None:
+        self._archive = archive
         self.partition, self._store, self._catalog = partition, store, catalog
         (found,) = store.heads([partition])
         self.head = replace(found, owner=os.urandom(8).hex())
@@ -104,9 +106,19 @@ class Merger:
 
     def _note_gap(self, since: float, until: float) -> None:
         logger.error("partition %d: records from %f to %f are lost", self.partition, since, until)
-        gaps = sorted({*self._next["gaps"], (min(since, until), max(since, until))})
-        if len(gaps) > _MOST_GAPS:
-            gaps[:2] = [(gaps[0][0], max(gaps[0][1], gaps[1][1]))]
+        archived, known = self._archive.refresh()
+        gaps = sorted(
+            {*self._next["gaps"], *known, Gap(min(since, until), max(since, until), archived)}
+        )
+        while len(gaps) > _MOST_GAPS:
+            first, second = gaps[:2]
+            gaps[:2] = [
+                Gap(
+                    first.since,
+                    max(first.until, second.until),
+                    min(first.archived, second.archived),
+                )
+            ]
         self._next["gaps"] = tuple(gaps)
 
     def commit(self, dropping: Iterable[Slot] = ()) -> None:

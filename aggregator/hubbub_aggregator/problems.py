@@ -33,6 +33,8 @@ class Problem(Exception):
         title = HTTPStatus(self.status).phrase
         content = {"type": "about:blank", "title": title, "status": self.status}
         headers = {"Retry-After": "1"} if self.status in (429, 503) else None
+        if self.status == 401:
+            headers = {"WWW-Authenticate": 'Basic realm="Hubbub", charset="UTF-8"'}
         detail = self.detail.encode(errors="replace").decode()
         return JSONResponse(
             {**content, "detail": detail, **members}, self.status, headers, MEDIA_TYPE

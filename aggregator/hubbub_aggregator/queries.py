@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from hubbub.catalog import Catalog
 from hubbub_aggregator.history import History, Survey
+from hubbub_aggregator.instruments import Instruments
 from hubbub_aggregator.problems import Problem
 from hubbub_aggregator.ranges import Range, as_datetime, parse_baseline, parse_range
 from hubbub_aggregator.rounds import Released
@@ -64,10 +65,8 @@ def _recent(cache: OrderedDict[Hashable, T], key: Hashable, make: type[T], most:
 
 
 class Queries:
-    def __init__(
-        self, catalog: Catalog, history: History, clock: Callable[[], float] = time.time
-    ) -> None:
-        self._catalog, self._history, self._clock = catalog, history, clock
+    def __init__(self, catalog: Catalog, history: History, instruments: Instruments) -> None:
+        self._catalog, self._history, self._instruments = catalog, history, instruments
         self._pool = ThreadPoolExecutor(4, "decode")
         self._lock = threading.Lock()
         self._waiting = 0
@@ -78,14 +77,14 @@ class Queries:
         """The range asked for, less what retention has deleted."""
         if metric not in self._catalog.listings:
             raise Problem(404, no_such_metric(metric, self._catalog.listings))
-        current, now = self._catalog.current(metric), self._clock()
+        current, now = self._catalog.current(metric), time.time()
         span = parse_range(start, stop, current.window, now)
         if current.interactive and not start:
             span = Range(0, span.stop)  # the newest release, however long ago its round was
         return self._kept(current, span, now)
 
     def baseline(self, metric: str, text: str | None, span: Range) -> Range:
-        current, now = self._catalog.current(metric), self._clock()
+        current, now = self._catalog.current(metric), time.time()
         return self._kept(current, parse_baseline(text, span, current.window, now), now)
 
     def _kept(self, current: Manifest, span: Range, now: float) -> Range:
@@ -124,7 +123,7 @@ class Queries:
             survey = (
                 Released.within(self._catalog, current, span)
                 if isinstance(current, RoundsManifest)
-                else self._history.survey(current, question.reach(span), self._clock())
+                else self._history.survey(current, question.reach(span), time.time())
             )
             if entry.last and entry.last.survey == survey:
                 entry.last.checked = began
@@ -135,17 +134,16 @@ class Queries:
                 )
             with decoded.lock:
                 if decoded.view is None or decoded.survey != survey:
-                    decoded.survey, decoded.view = (
-                        survey,
-                        (
-                            survey
-                            if isinstance(survey, Released)
-                            else View(self._history, survey, current, listing.settings.min_reports)
-                        ),
+                    decoded.view = (
+                        survey
+                        if isinstance(survey, Released)
+                        else View(self._history, survey, current, listing.settings.min_reports)
                     )
+                    decoded.survey = survey
                 answered = Answered(decoded.view.answer(question, span), survey, began, 0)
             _ = answered.json
             answered.cost = time.monotonic() - began
+            self._instruments.decode.observe(answered.cost)
             entry.last = answered
             return answered
         finally:

@@ -75,3 +75,8 @@ def parse_baseline(text: str | None, span: Range, window: int, now: float) -> Ra
 
 def as_datetime(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
+
+
+def result_key(metric: str, window: int) -> str:
+    """Of a window's final answer in the results topic."""
+    return f"{metric}/{as_datetime(window):%FT%TZ}"

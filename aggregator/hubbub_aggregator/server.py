@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 import uvicorn
 from starlette.types import ASGIApp
 
+from hubbub_aggregator.access import Access
 from hubbub_aggregator.api import make_app
 from hubbub_aggregator.service import Service
 from hubbub_aggregator.settings import ServiceSettings
@@ -58,6 +59,7 @@ def serving_app(app: ASGIApp, listener: socket.socket) -> Iterator[str]:
 
 @contextmanager
 def serving(definitions: Mapping[str, Definition], settings: ServiceSettings) -> Iterator[str]:
+    Access(settings)  # refuses an unprotected start before anything listens
     # The port comes first, so that a second start by mistake changes no metric.
     with (
         listen(settings.host, settings.port) as listener,

@@ -4,11 +4,14 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from typing import Any, TypeVar
 
-from hubbub.catalog import Catalog
+from hubbub.catalog import Catalog, Table
+from hubbub_aggregator.access import Access
 from hubbub_aggregator.aggregator import Aggregator, check_pairing
 from hubbub_aggregator.gateway import Gateway
 from hubbub_aggregator.history import History
+from hubbub_aggregator.instruments import Instruments
 from hubbub_aggregator.log import Log
+from hubbub_aggregator.publisher import Publisher
 from hubbub_aggregator.queries import Queries
 from hubbub_aggregator.registration import register
 from hubbub_aggregator.rounds import Rounds
@@ -29,7 +32,9 @@ def open_log(settings: ServiceSettings) -> Log:
     from hubbub.transports.topics import Cluster
     from hubbub_aggregator.log.kafka import KafkaLog
 
-    return KafkaLog(Cluster(settings.kafka, settings.namespace), settings.partitions)
+    return KafkaLog(
+        Cluster(settings.kafka, settings.namespace, settings.kafka_options), settings.partitions
+    )
 
 
 def open_store(settings: ServiceSettings) -> Store:
@@ -46,9 +51,10 @@ class Service:
     gateway: Gateway | None = None
     aggregator: Aggregator | None = None
     queries: Queries | None = None
+    publisher: Publisher | None = None
 
     def __init__(self, definitions: Mapping[str, Definition], settings: ServiceSettings) -> None:
-        self.settings = settings
+        self.settings, self.access, self.instruments = settings, Access(settings), Instruments()
         self._workers: list[Worker] = []
         self._opened = ExitStack()
         try:
@@ -65,22 +71,39 @@ class Service:
             check_pairing(log, store)
         self.catalog = catalog = Catalog(log.table("catalog"))
         register(catalog, definitions)
-        retain_records(catalog, log)
+        retain_records(catalog, log, applied=())
         self._keep("catalog", catalog.refresh, pause=0.5)
+        self.instruments.ready.set_function(lambda: not self.problems())
         if "gateway" in roles:
-            self.gateway = Gateway(catalog, log)
-        if store and "aggregator" in roles:
-            self.aggregator = self._own(Aggregator(log, store, catalog))
-            self._keep("aggregator", self.aggregator.step, pause=0)
-            self._keep("retention", lambda: retain_records(catalog, log), pause=60)
-        if store and roles & {"api", "publisher"}:
+            self.gateway = Gateway(catalog, log, self.access.upload_rate, self.instruments)
+        if not store:
+            return
+        writes_results = self.settings.kafka and roles & {"aggregator", "publisher"}
+        results = log.table("results") if writes_results else None
+        if "aggregator" in roles:
+            self._start_aggregator(store, results)
+        if roles & {"api", "publisher"}:
             history = History(store, catalog, log.lanes)
-            self.queries = self._own(Queries(catalog, history))
+            self.queries = self._own(Queries(catalog, history, self.instruments))
             self._keep("store", lambda: store.heads([0]), pause=1)
             if "publisher" in roles:
                 rounds = Rounds(catalog, store, history)
                 rounds.step()  # so that the first manifest served has a round
                 self._keep("rounds", rounds.step, pause=0.25)
+                publisher = Publisher(log, store, catalog, history, self.queries, results)
+                self.publisher = self._own(publisher)
+                self._keep("lease", publisher.watch, pause=1)
+                self._keep("publisher", publisher.refresh, pause=0.5)
+
+    def _start_aggregator(self, store: Store, results: Table | None) -> None:
+        def retain() -> None:
+            applied = [head.offset for head in store.heads(self.log.lanes.all)]
+            retain_records(self.catalog, self.log, applied)
+
+        aggregator = Aggregator(self.log, store, self.catalog, self.instruments, results)
+        self.aggregator = self._own(aggregator)
+        self._keep("aggregator", aggregator.step, pause=0)
+        self._keep("retention", retain, pause=60)
 
     def _own(self, resource: T) -> T:
         return self._opened.enter_context(closing(resource))
@@ -97,4 +120,6 @@ class Service:
         ]
 
     def close(self) -> None:
+        for worker in self._workers:
+            worker.stop()
         self._opened.close()

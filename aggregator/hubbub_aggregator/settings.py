@@ -1,12 +1,14 @@
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from hubbub_sketches.errors import HubbubError
 
 ROLES = ("gateway", "aggregator", "api", "publisher")
 
 
-@dataclass(frozen=True, repr=False)  # a Redis URL may hold a password
+@dataclass(frozen=True, repr=False)  # it holds secrets
 class ServiceSettings:
     host: str = "127.0.0.1"
     port: int = 8000
@@ -16,6 +18,13 @@ class ServiceSettings:
     namespace: str = "hubbub"
     partitions: int = 12
     roles: frozenset[str] = frozenset(ROLES)
+    kafka_options: Mapping[str, Any] = field(default_factory=dict)
+    query_tokens: Sequence[str] = ()  # each a token, or a token, ":" and metrics joined by "+"
+    producer_tokens: Sequence[str] = ()
+    public: bool = False
+    allowed_hosts: Sequence[str] = ()
+    upload_rate: int = 100_000  # a second, from devices
+    query_rate: int = 2000  # a second and token
 
     def __post_init__(self) -> None:
         if unknown := self.roles - set(ROLES):
@@ -24,6 +33,8 @@ class ServiceSettings:
             raise HubbubError("--port must be from 0 to 65535")
         if not 1 <= self.partitions <= 1024:
             raise HubbubError("--partitions must be from 1 to 1024")
+        if min(self.upload_rate, self.query_rate) < 1:
+            raise HubbubError("a rate must be at least 1")
         if self.kafka and not self.redis and self.needs_store:
             raise HubbubError("--kafka needs --redis beside it, except for --role gateway alone")
         if self.redis and not self.kafka:

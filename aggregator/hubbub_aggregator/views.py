@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 from hubbub_aggregator.history import History, Survey
@@ -92,9 +92,10 @@ class View:
 
     def _series(self, whole: Reading[Any], question: Question, span: Range, copies: int) -> Answer:
         step, values, qs = question.arguments
-        used = {*(s.window for _, s in self._survey.open), *chain(*self._survey.sealed.values())}
         steps = math.ceil(span.stop / step) - span.start // step
-        self._check_cost(steps * copies, len({window // step for window in used}) * copies)
+        self._check_cost(
+            steps * copies, len({window // step for window in self._survey.windows}) * copies
+        )
         if numeric := "distribution" in self._current.questions:
             if values:
                 raise QueryError("a numeric metric has no values; ask for quantiles, as in q=0.5")

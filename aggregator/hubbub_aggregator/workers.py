@@ -32,8 +32,11 @@ class Worker:
                 if self.failing:
                     logger.info("%s works again", self.name)
                 self.failing = False
-            self._stopping.wait(max(self._pause, 0.5) if self.failing else self._pause)
+            self._stopping.wait(0.5 if self.failing else self._pause)
+
+    def stop(self) -> None:
+        self._stopping.set()
 
     def close(self) -> None:
-        self._stopping.set()
+        self.stop()
         self._thread.join(timeout=15)

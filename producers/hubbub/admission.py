@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple, Protocol
 
 from hubbub.catalog import Catalog
+from hubbub.plausibility import Plausibility
 from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.wire import MAX_UPLOAD_BYTES, Slot, Upload, pack, packed_bytes
 
@@ -35,6 +37,7 @@ class Writer(Protocol):
 class Admission:
     def __init__(self, catalog: Catalog, writer: Writer) -> None:
         self._catalog, self._writer = catalog, writer
+        self._plausibility = cache(lambda fingerprint: Plausibility(catalog[fingerprint]))
 
     def screen(self, upload: Upload, now: float) -> Refusals:
         """Take out the entries that cannot count. Raises FormatError for a malformed report."""
@@ -44,7 +47,7 @@ class Admission:
                 refusals[slot] = "unknown_version"
                 continue
             manifest = self._catalog[slot.fingerprint]
-            manifest.layout.check(payload)
+            self._plausibility(slot.fingerprint).check(payload)
             if reason := manifest.refusal(slot.window, now):
                 refusals[slot] = reason
             elif manifest.interactive and slot.window != self._catalog.round_window(

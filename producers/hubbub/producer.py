@@ -35,6 +35,7 @@ class Producer:
         self,
         url: str | None = None,
         *,
+        token: str | None = None,
         kafka: str | None = None,
         namespace: str = "hubbub",
         kafka_options: Mapping[str, Any] | None = None,
@@ -44,6 +45,7 @@ class Producer:
     ) -> None:
         """Give a gateway's `url`, or `kafka` as "host:port,host:port" to write to the log itself.
 
+        A gateway that other machines can reach takes bulk uploads only with a producer `token`.
         A metric whose epsilon is above `max_epsilon` is refused, whatever the server says, and
         so is one that shows the server raw values (TrieHH) unless `trust_server` is set.
         An upload is retried for `timeout` seconds.
@@ -56,7 +58,7 @@ class Producer:
         self._reported = ReportedUsers()
         self._transport: Transport
         if url is not None:
-            self._transport = HttpTransport(url, min(timeout, 30))
+            self._transport = HttpTransport(url, min(timeout, 30), token)
         else:
             self._transport = _connect_to_kafka(str(kafka), namespace, kafka_options or {})
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from hubbub_aggregator.service import open_log, open_store
-from hubbub_aggregator.store import Change, FencedError, Head
+from hubbub_aggregator.store import Change, FencedError, Gap, Head
 from hubbub_sketches.wire import Slot
 from tests.servers import eventually
 
@@ -79,7 +79,7 @@ def test_a_table_gives_each_change_once_and_outlives_its_process(backend):
 
 
 def test_a_commit_is_whole_and_fenced(store):
-    first = Head("one", offset=5, gaps=((1.5, 2.5),))
+    first = Head("one", offset=5, gaps=(Gap(1.5, 2.5),))
     store.commit(0, Head(), first, {SLOT: Change(b"counts", b"ids")})
     for stale in (Head(), replace(first, owner="two"), replace(first, offset=4)):
         with pytest.raises(FencedError):

@@ -73,7 +73,7 @@ def test_a_fenced_owner_reloads_and_counts_nothing_twice(pipeline):
         pipeline.admission.commit([cells_upload(pipeline.manifest, [cell])])
         pipeline.step_until(aggregator, lambda cell=cell: cell in pipeline.cells())
         for partition in pipeline.log.lanes.all:
-            Merger(partition, pipeline.store, pipeline.catalog)
+            Merger(partition, pipeline.store, pipeline.catalog, None)
     assert pipeline.cells() == dict.fromkeys(range(5), 1)
 
 
@@ -161,7 +161,7 @@ def test_lost_records_mark_only_their_windows_incomplete(hourly, clock):
     window = int(clock.now)
     hourly.admission.commit([cells_upload(hourly.manifest, [1], window)])
     clock.now += 600
-    hourly.log.retain(reports=1, votes=1)
+    hourly.log.retain(reports=1, votes=1, applied=[9, 9])
     hourly.admission.commit([cells_upload(hourly.manifest, [2], window)])
     assert hourly.step_until(hourly.aggregator(clock), hourly.cells) == {2: 1}
     assert hourly.survey(Range(window, window + 3600)).incomplete

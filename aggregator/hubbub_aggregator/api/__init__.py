@@ -6,9 +6,10 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from hubbub_aggregator.api import answers, devices, health
+from hubbub_aggregator.api.front import Front
 from hubbub_aggregator.problems import Problem
 from hubbub_aggregator.service import Service
 from hubbub_sketches.errors import HubbubError
@@ -40,10 +41,4 @@ def make_app(service: Service) -> ASGIApp:
     api.include_router(devices.routes(service.catalog, takes_uploads=bool(service.gateway)))
     if service.queries and "api" in service.settings.roles:
         api.include_router(answers.routes(service.catalog, service.queries))
-    gateway = service.gateway
-
-    async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        is_upload = scope.get("path") == "/v1/reports" and scope.get("method") == "POST"
-        await (gateway if gateway and is_upload else api)(scope, receive, send)
-
-    return app
+    return Front(api, service.gateway, service.access)

@@ -3,10 +3,11 @@
 import asyncio
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from hubbub.catalog import Catalog
+from hubbub_aggregator.api.front import READABLE
 from hubbub_aggregator.api.schemas import PROBLEMS
 from hubbub_aggregator.descriptions import MetricDescription, MetricList, describe
 from hubbub_aggregator.queries import Queries
@@ -95,8 +96,10 @@ def routes(catalog: Catalog, queries: Queries) -> APIRouter:
         return Response(answered.json, media_type="application/json")
 
     @router.get("", summary="Every metric")
-    def metrics(_: Annotated[NoQuery, Query()]) -> MetricList:
-        return MetricList(metrics=[describe(catalog, name) for name in catalog.listings])
+    def metrics(request: Request, _: Annotated[NoQuery, Query()]) -> MetricList:
+        readable = request.scope[READABLE]
+        names = [name for name in catalog.listings if readable is None or name in readable]
+        return MetricList(metrics=[describe(catalog, name) for name in names])
 
     @router.get("/{name}", summary="One metric")
     def metric(name: str, _: Annotated[NoQuery, Query()]) -> MetricDescription:

@@ -5,6 +5,7 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
+import yaml
 from rich.console import Group
 from rich.live import Live
 
@@ -24,6 +25,9 @@ _SHOWN = {"emoji": "top", "new_words": "top"}
 
 
 def configure(parser: Parser) -> None:
+    parser.add_argument("--url", help="only stream the crowd, to this running service")
+    parser.option("--token", "that service's producer token")
+    parser.add_argument("--print-metrics", action="store_true", help="print its metrics file")
     parser.option("--port", "8000 if that is free, else any", type=int)
     parser.option(
         "--seconds",
@@ -64,7 +68,23 @@ def _hints(url: str) -> str:
     )
 
 
+def _stream(options: Namespace) -> None:
+    stopping, began = stop_signal(), time.monotonic()
+    with Producer(options.url, token=options.token) as producer:
+        crowd = Crowd(producer)
+        crowd.report(_FIRST_DEVICES)
+        print(f"The crowd is reporting to {options.url}.", flush=True)
+        while options.seconds is None or time.monotonic() - began < options.seconds:
+            if stopping.wait(1):
+                break
+            crowd.report(_DEVICES_A_SECOND)
+
+
 def run(options: Namespace) -> None:
+    if options.print_metrics:
+        return print(yaml.safe_dump({"metrics": METRICS}, sort_keys=False, default_flow_style=None))
+    if options.url:
+        return _stream(options)
     screen, stopping = console(), stop_signal()
     unattended = float("inf") if sys.stdout.isatty() else _UNATTENDED_SECONDS
     seconds = unattended if options.seconds is None else options.seconds

@@ -38,6 +38,7 @@ class Parser(argparse.ArgumentParser):
 
     def url_option(self) -> None:
         self.option("--url", "the service", default="http://127.0.0.1:8000")
+        self.option("--token", "if the service asks for one")
 
 
 def assignments(given: list[str]) -> dict[str, str]:

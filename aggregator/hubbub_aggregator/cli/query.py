@@ -57,7 +57,10 @@ def _write_csv(answer: Mapping[str, Any]) -> None:
 def run(options: Namespace) -> None:
     if options.json and options.csv:
         raise QueryError("give --json or --csv, not both")
-    service, path = Endpoint(options.url), f"/v1/metrics/{quote(options.metric, safe='')}"
+    service, path = (
+        Endpoint(options.url, token=options.token),
+        f"/v1/metrics/{quote(options.metric, safe='')}",
+    )
     question = _question(options, service.request(path)["questions"])
     k = options.rows if options.top is None and question == "top" else options.top
     single = {"from": options.start, "to": options.to, "step": options.step, "k": k}

@@ -43,6 +43,7 @@ def run(options: Namespace) -> int:
         file_options.data_file(options) as file,
         Producer(
             options.url,
+            token=options.token,
             max_epsilon=options.max_epsilon,
             trust_server=options.trust_server,
             timeout=options.timeout,

@@ -1,6 +1,6 @@
 """The log is the truth: acknowledged records in order, and a few durable keyed tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from hubbub.admission import Writer
@@ -39,9 +39,15 @@ class Log(Writer, Protocol):
     def table(self, name: str) -> Table:
         """Made if it is absent, and closed with the log."""
 
+    def scan(self, name: str) -> Iterator[tuple[str, bytes | None]]:
+        """A table's entries in order, without holding them all."""
+
+    def ends(self) -> list[int]:
+        """The offset that each partition's next record will have."""
+
     def reader(self) -> Reader: ...
 
-    def retain(self, reports: int, votes: int) -> None:
-        """Keep each lane's records for that many seconds. Called now and then."""
+    def retain(self, reports: int, votes: int, applied: Sequence[int]) -> None:
+        """Keep each lane's records for that many seconds; if it can, also any not yet applied."""
 
     def close(self) -> None: ...

@@ -1,5 +1,6 @@
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import cached_property
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, TopicPartition
@@ -26,7 +27,12 @@ class KafkaLog:
         with ExitStack() as opened:
             self._admin = cluster.connect(KafkaAdminClient, request_timeout_ms=PATIENCE * 1000)
             opened.callback(self._admin.close)
-            reports = self._ensure("reports", partitions, _RECORDS, {"retention.ms": "86400000"})
+            reports = self._ensure(
+                "reports",
+                partitions,
+                _RECORDS,
+                {"retention.ms": "86400000", "retention.bytes": "-1"},
+            )
             votes = self._ensure("votes", max(partitions // 4, 1), _RECORDS, {})
             self.identity = str(reports["topic_id"])
             self.lanes = self._record_lanes(
@@ -40,21 +46,31 @@ class KafkaLog:
     ) -> Any:
         topic = self._cluster.topic(name)
         with self._cluster.reaching():
+            brokers = len(self._admin.describe_cluster()["brokers"])
             if self._admin.describe_topics([topic])[0]["error_code"]:
-                copies = min(len(self._admin.describe_cluster()["brokers"]), 3)
-                configs = {**required, **initial, "min.insync.replicas": str(min(copies, 2))}
-                shape = {"num_partitions": partitions, "replication_factor": copies}
+                configs = {**required, **initial, "min.insync.replicas": str(min(brokers, 2))}
+                configs["unclean.leader.election.enable"] = "false"
+                shape = {"num_partitions": partitions, "replication_factor": min(brokers, 3)}
                 with suppress(TopicAlreadyExistsError):
                     self._admin.create_topics({topic: {**shape, "configs": configs}})
                 self._admin.wait_for_topics([topic], PATIENCE * 1000)
-            settings = self._settings(topic)
-            for setting, value in required.items():
-                if settings[setting] != value:
-                    raise HubbubError(
-                        f"the topic {topic} has {setting}={settings[setting]}, with which "
-                        f"acknowledged reports could be lost; set it to {value}"
-                    )
-            return self._admin.describe_topics([topic])[0]
+            described, settings = self._admin.describe_topics([topic])[0], self._settings(topic)
+        copies = min(len(partition["replica_nodes"]) for partition in described["partitions"])
+        wanted = {**required, "unclean.leader.election.enable": "false"}
+        if copies < min(brokers, 2):
+            raise HubbubError(
+                f"the topic {topic} has one replica on a cluster of {brokers} brokers, so "
+                "acknowledged reports could be lost; give it more"
+            )
+        if copies > 1 and settings["min.insync.replicas"] == "1":
+            wanted["min.insync.replicas"] = "2"
+        for setting, value in wanted.items():
+            if settings[setting] != value:
+                raise HubbubError(
+                    f"the topic {topic} has {setting}={settings[setting]}, with which "
+                    f"acknowledged reports could be lost; set it to {value}"
+                )
+        return described
 
     def _settings(self, topic: str) -> dict[str, str]:
         found = self._admin.describe_configs([ConfigResource("TOPIC", topic)], config_filter="all")
@@ -78,10 +94,23 @@ class KafkaLog:
     def append(self, records: Sequence[tuple[int, bytes]]) -> list[float]:
         return self._writer.append(records)
 
+    def scan(self, name: str) -> Iterator[tuple[str, bytes | None]]:
+        with closing(TopicTable(self._cluster, name)) as table:
+            yield from table.unread()
+
+    @cached_property
+    def _prober(self) -> Any:
+        return self._opened.enter_context(closing(self._cluster.consumer(request_timeout_ms=5000)))
+
+    def ends(self) -> list[int]:
+        places = [self._cluster.locate(self.lanes, partition) for partition in self.lanes.all]
+        with self._cluster.reaching():
+            return list(map(self._prober.end_offsets(places).get, places))
+
     def reader(self) -> "KafkaReader":
         return KafkaReader(self._cluster, self.lanes)
 
-    def retain(self, reports: int, votes: int) -> None:
+    def retain(self, reports: int, votes: int, applied: Sequence[int]) -> None:
         if self._retained == (reports, votes):
             return
         with self._cluster.reaching():

@@ -1,7 +1,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from hubbub.admission import Lanes
@@ -72,10 +72,20 @@ class SqliteLog:
     def reader(self) -> "SqliteReader":
         return SqliteReader(self._database, self._appended, list(self.lanes.all))
 
-    def retain(self, reports: int, votes: int) -> None:
+    def scan(self, name: str) -> Iterator[tuple[str, bytes | None]]:
+        table = self.table(name)
+        while some := table.changes(most=64):
+            yield from some
+
+    def ends(self) -> list[int]:
         with self._database.transaction() as sql:
-            oldest = enumerate((self._clock() - reports, self._clock() - votes))
-            sql.executemany("DELETE FROM records WHERE lane = ? AND time < ?", oldest)
+            return [end for (end,) in sql.execute("SELECT position FROM ends ORDER BY lane")]
+
+    def retain(self, reports: int, votes: int, applied: Sequence[int]) -> None:
+        with self._database.transaction() as sql:
+            oldest = self._clock() - reports, self._clock() - votes
+            query = "DELETE FROM records WHERE lane = ? AND time < ? AND +position < ?"
+            sql.executemany(query, zip(self.lanes.all, oldest, applied, strict=False))
 
     def close(self) -> None:
         self._database.close()
@@ -91,12 +101,12 @@ class SqliteTable:
             rows = [(self._name, *entry) for entry in entries.items()]
             sql.executemany("REPLACE INTO entries (name, key, value) VALUES (?, ?, ?)", rows)
 
-    def changes(self) -> Sequence[tuple[str, bytes | None]]:
+    def changes(self, most: int = -1) -> Sequence[tuple[str, bytes | None]]:
         with self._database.transaction() as sql:
             rows = sql.execute(
                 "SELECT sequence, key, value FROM entries WHERE sequence > ? AND +name = ? "
-                "ORDER BY sequence",
-                (self._seen, self._name),
+                "ORDER BY sequence LIMIT ?",
+                (self._seen, self._name, most),
             ).fetchall()
         self._seen = rows[-1][0] if rows else self._seen
         return [(key, value) for _, key, value in rows]

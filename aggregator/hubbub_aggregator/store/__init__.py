@@ -15,6 +15,14 @@ class FencedError(Exception):
     """The partition has another owner, or the store has rolled back."""
 
 
+class Gap(NamedTuple):
+    """A span of the log's time whose records were lost."""
+
+    since: float
+    until: float
+    archived: float = 0  # windows that were sealed by this time were already safe
+
+
 @dataclass(frozen=True)
 class Head:
     """How far one partition has been applied. Times are the log's."""
@@ -23,7 +31,7 @@ class Head:
     offset: int = 0  # of the next record
     time: float = 0  # of the last record
     sealed_until: float = 0
-    gaps: tuple[tuple[float, float], ...] = ()  # spans in which records were lost
+    gaps: tuple[Gap, ...] = ()
     duplicates: int = 0
     garbage: int = 0
 
@@ -37,7 +45,7 @@ class Head:
         fields = json.loads(text)
         if fields.pop("format") > FORMAT:
             raise NewerFormatError("the store")
-        return cls(**{**fields, "gaps": tuple(map(tuple, fields["gaps"]))})
+        return cls(**{**fields, "gaps": tuple(Gap(*gap) for gap in fields["gaps"])})
 
 
 class Change(NamedTuple):
@@ -84,5 +92,15 @@ class Store(Protocol):
 
     def discard(self, fingerprint: str, windows: Sequence[int]) -> None:
         """Delete sealed windows."""
+
+    def remember(self, key: str, value: str) -> None: ...
+
+    def recall(self, key: str) -> str | None: ...
+
+    def lease(self, token: str, seconds: float) -> bool:
+        """Take or keep the publishers' lease, unless another holds it. Zero gives it up."""
+
+    def size(self) -> int:
+        """In bytes."""
 
     def close(self) -> None: ...

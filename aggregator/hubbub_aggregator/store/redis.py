@@ -1,16 +1,15 @@
 """Keys are listed in docs/formats.md. A transaction's keys share one {hash tag}."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import product
 from typing import Any
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from hubbub.errors import UnavailableError
 from hubbub_aggregator.store import Change, FencedError, Head, Place
+from hubbub_aggregator.store.connecting import connect
 from hubbub_sketches.errors import HubbubError
 from hubbub_sketches.wire import Slot
 
@@ -18,26 +17,28 @@ from hubbub_sketches.wire import Slot
 class RedisStore:
     def __init__(self, url: str, namespace: str = "hubbub") -> None:
         self._namespace = namespace
-        try:
-            # No hidden retries: a broken connection may mean a rollback, which callers must see.
-            self._redis: Any = redis.Redis.from_url(
-                url, retry=Retry(NoBackoff(), 0), socket_timeout=10, socket_connect_timeout=5
-            )
-        except ValueError:
-            raise HubbubError("the Redis URL must look like redis://127.0.0.1:6379/0") from None
         with self._reaching():
-            policy = self._redis.info("memory").get("maxmemory_policy", "noeviction")
-        if policy != "noeviction":
-            raise HubbubError(
-                f"Redis has maxmemory-policy {policy}, under which it may drop counters "
-                "without a word; set it to noeviction"
-            )
+            self._redis = connect(url)
+        for memory in self._memory():
+            if (policy := memory.get("maxmemory_policy", "noeviction")) != "noeviction":
+                raise HubbubError(
+                    f"Redis has maxmemory-policy {policy}, under which it may drop counters "
+                    "without a word; set it to noeviction"
+                )
+
+    def _memory(self) -> list[dict[str, Any]]:
+        """What each primary says of its memory."""
+        with self._reaching():
+            if not isinstance(self._redis, redis.RedisCluster):
+                return [self._redis.info("memory")]
+            cluster: Any = self._redis
+            return [cluster.info("memory", target_nodes=node) for node in cluster.get_primaries()]
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
         try:
             yield
-        except redis.RedisError as error:
+        except (redis.RedisError, redis.exceptions.RedisClusterException) as error:
             raise UnavailableError(f"Redis is unavailable: {str(error)[-200:]}") from error
 
     def _key(self, tag: object, *path: object) -> str:
@@ -52,7 +53,8 @@ class RedisStore:
 
     def adopt(self, log: str) -> str:
         key = self._key("log")
-        return str(self._all([("setnx", key, log), ("get", key)])[1].decode())
+        # Read first: a Redis that is out of memory refuses any write, but can still answer queries.
+        return self.recall("log") or str(self._all([("setnx", key, log), ("get", key)])[1].decode())
 
     def heads(self, partitions: Sequence[int]) -> list[Head]:
         return list(
@@ -63,7 +65,7 @@ class RedisStore:
         self, partition: int, expected: Head, head: Head, changes: Mapping[Slot, Change | None]
     ) -> None:
         head_key = self._key(partition, "head")
-        with self._reaching(), self._redis.pipeline() as pipeline:
+        with self._reaching(), self._redis.pipeline(transaction=True) as pipeline:
             pipeline.watch(head_key)
             if Head.from_json(pipeline.get(head_key)) != expected:
                 raise FencedError
@@ -102,7 +104,7 @@ class RedisStore:
         return b"".join(self._all([("lrange", self._key(place[0], "ids", *place[1]), 0, -1)])[0])
 
     def seal(self, slot: Slot, counts: bytes) -> None:
-        with self._reaching(), self._redis.pipeline() as pipeline:
+        with self._reaching(), self._redis.pipeline(transaction=True) as pipeline:
             pipeline.hsetnx(self._key(slot.fingerprint, "sealed"), slot.window, counts)
             pipeline.zadd(self._key(slot.fingerprint, "windows"), {slot.window: slot.window})
             pipeline.execute()
@@ -121,10 +123,32 @@ class RedisStore:
 
     def discard(self, fingerprint: str, windows: Sequence[int]) -> None:
         if windows:
-            with self._reaching(), self._redis.pipeline() as pipeline:
+            with self._reaching(), self._redis.pipeline(transaction=True) as pipeline:
                 pipeline.zrem(self._key(fingerprint, "windows"), *windows)
                 pipeline.hdel(self._key(fingerprint, "sealed"), *windows)
                 pipeline.execute()
+
+    def remember(self, key: str, value: str) -> None:
+        self._all([("set", self._key(key), value)])
+
+    def recall(self, key: str) -> str | None:
+        (value,) = self._all([("get", self._key(key))])
+        return None if value is None else str(value.decode())
+
+    def lease(self, token: str, seconds: float) -> bool:
+        key = self._key("lease")
+        with self._reaching(), self._redis.pipeline(transaction=True) as pipeline:
+            pipeline.watch(key)
+            if pipeline.get(key) not in (None, token.encode()):
+                return False
+            pipeline.multi()
+            pipeline.set(key, token, px=max(int(seconds * 1000), 1))
+            with suppress(redis.WatchError):
+                return bool(pipeline.execute())
+        return False
+
+    def size(self) -> int:
+        return sum(int(memory["used_memory"]) for memory in self._memory())
 
     def close(self) -> None:
         self._redis.close()

@@ -8,6 +8,7 @@ from hubbub_sketches.wire import Slot
 
 _SCHEMA = """
 CREATE TABLE log (identity TEXT NOT NULL);
+CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE heads (part INTEGER PRIMARY KEY, head TEXT NOT NULL);
 CREATE TABLE counts (part INTEGER, fingerprint TEXT, start INTEGER, position INTEGER, data BLOB);
 CREATE INDEX counts_by_place ON counts (part, fingerprint, start, position);
@@ -101,6 +102,22 @@ class SqliteStore:
         with self._database.transaction() as sql:
             query = f"DELETE FROM sealed WHERE fingerprint = ? AND start {_LISTED}"
             sql.execute(query, (fingerprint, json.dumps(list(windows))))
+
+    def remember(self, key: str, value: str) -> None:
+        with self._database.transaction() as sql:
+            sql.execute("REPLACE INTO notes VALUES (?, ?)", (key, value))
+
+    def recall(self, key: str) -> str | None:
+        with self._database.transaction() as sql:
+            return dict(sql.execute("SELECT * FROM notes WHERE key = ?", (key,))).get(key)
+
+    def lease(self, token: str, seconds: float) -> bool:
+        return True  # one process holds the folder
+
+    def size(self) -> int:
+        with self._database.transaction() as sql:
+            query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            return int(sql.execute(query).fetchone()[0])
 
     def close(self) -> None:
         self._database.close()

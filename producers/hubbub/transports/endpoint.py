@@ -28,10 +28,13 @@ class _NoRedirects(HTTPRedirectHandler):
 class Endpoint:
     """Verifies TLS, and honours the proxy variables of the environment."""
 
-    def __init__(self, url: str, timeout: float = 30) -> None:
+    def __init__(self, url: str, timeout: float = 30, token: str | None = None) -> None:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
             raise InputError("the service's URL must look like http://127.0.0.1:8000")
+        if token and not (token.isascii() and token.isprintable()):
+            raise InputError("a token is made of printable ASCII characters")
+        self._authorization = {"Authorization": f"Bearer {token}"} if token else {}
         self.url, self._timeout = url.rstrip("/"), timeout
         # One context for all requests: making one reads every root certificate.
         secure = [HTTPSHandler(context=ssl.create_default_context())] * (parts.scheme == "https")
@@ -45,7 +48,7 @@ class Endpoint:
         expected: Sequence[int] = (200,),
     ) -> Any:
         """The reply's JSON."""
-        headers = {"Accept-Encoding": "gzip", "User-Agent": "hubbub"}
+        headers = {"Accept-Encoding": "gzip", "User-Agent": "hubbub", **self._authorization}
         if body is not None:
             headers["Content-Type"] = "application/octet-stream"
         url = self.url + path + (f"?{urlencode(query)}" if query else "")

@@ -134,16 +134,21 @@ class TopicTable:
             for future in sent:
                 future.get(PATIENCE + 1)
 
-    def changes(self) -> Sequence[tuple[str, bytes | None]]:
+    def unread(self) -> Iterator[tuple[str, bytes | None]]:
+        """Entries from where reading stopped to the topic's present end."""
         with self._cluster.reaching():
             end = self._consumer.end_offsets([self._place])[self._place]
             deadline = time.monotonic() + PATIENCE
             while (self._consumer.position(self._place, PATIENCE * 1000) or 0) < end:
                 if records := self._consumer.poll(200).get(self._place):
-                    self._unreturned += [(r.key.decode(), r.value) for r in records if r.key]
+                    yield from ((r.key.decode(errors="replace"), r.value) for r in records if r.key)
                     deadline = time.monotonic() + PATIENCE
                 elif time.monotonic() > deadline:
                     raise KafkaError(f"{self._place.topic} could not be read to its end")
+
+    def changes(self) -> Sequence[tuple[str, bytes | None]]:
+        for entry in self.unread():  # kept as they come, so that a failure loses none
+            self._unreturned.append(entry)
         changes, self._unreturned = self._unreturned, []
         return changes
 

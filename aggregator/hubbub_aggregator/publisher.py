@@ -1,0 +1,132 @@
+"""The publisher role: keeps every metric's answer fresh, for Prometheus and the results topic.
+
+Any number may run. One holds a lease and exports; the others wait to take over.
+"""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from hubbub.catalog import Catalog, Table
+from hubbub.errors import UnavailableError
+from hubbub_aggregator.exporting import MOST_VALUES, Sample, samples_of
+from hubbub_aggregator.history import History
+from hubbub_aggregator.log import Log
+from hubbub_aggregator.queries import Queries
+from hubbub_aggregator.ranges import Range, result_key
+from hubbub_aggregator.store import Store
+from hubbub_aggregator.views import Question
+from hubbub_sketches.manifest import Manifest
+
+_LEASE_SECONDS = 8
+_WINDOWS_A_STEP = 50
+_REST = 4  # times as long as refreshing took, so that it leaves the process to its other roles
+
+
+def usual_question(manifest: Manifest) -> Question:
+    name = manifest.questions[0]
+    if name == "frequency":
+        return Question("measured", ((),))
+    if name == "top" or len(getattr(manifest, "values", None) or ()) > MOST_VALUES:
+        return Question("top", (MOST_VALUES,))
+    return Question(name.replace("-", "_"))
+
+
+class Publisher:
+    def __init__(
+        self,
+        log: Log,
+        store: Store,
+        catalog: Catalog,
+        history: History,
+        queries: Queries,
+        results: Table | None,
+    ) -> None:
+        self._log, self._store, self._catalog = log, store, catalog
+        self._history, self._queries, self._results = history, queries, results
+        self._token = os.urandom(8).hex()
+        self._leads_until = self._rests_until = 0.0
+        self._estimates: dict[str, list[Sample]] = {}
+        self._pipeline: list[Sample] = []
+        self._written: dict[str, bytes] = {}
+        self._caught_up: dict[int, float] = {}
+
+    @property
+    def leading(self) -> bool:
+        return time.monotonic() < self._leads_until
+
+    def samples(self, may_read: Callable[[str], bool]) -> Iterator[Sample]:
+        """What a scrape gets. It never decodes."""
+        yield Sample("publisher_leading", {}, leading := self.leading)
+        if leading:
+            yield from self._pipeline
+            for name, samples in self._estimates.items():
+                yield from samples if may_read(name) else ()
+
+    def watch(self) -> None:
+        """Keep the lease, and look at the pipeline."""
+        asked = time.monotonic()
+        if not self._store.lease(self._token, _LEASE_SECONDS):
+            self._leads_until, self._estimates, self._pipeline, self._written = 0, {}, [], {}
+            return
+        self._leads_until = asked + _LEASE_SECONDS - 1
+        self._pipeline = list(self._pipeline_samples())
+
+    def _pipeline_samples(self) -> Iterator[Sample]:
+        partitions, now = self._log.lanes.all, time.time()
+        ends, heads = self._log.ends(), self._store.heads(partitions)
+        for partition, end, head in zip(partitions, ends, heads, strict=True):
+            if head.offset >= end or partition not in self._caught_up:
+                self._caught_up[partition] = now
+            labels, since = (
+                {"partition": str(partition)},
+                max(self._caught_up[partition], head.time),
+            )
+            yield Sample("lag_records", labels, max(end - head.offset, 0))
+            yield Sample("lag_seconds", labels, max(now - since, 0))
+        yield Sample("store_bytes", {}, self._store.size())
+        slots = {slot for _, slot in self._store.open_slots(partitions, self._catalog.fingerprints)}
+        unsealed = Counter(self._catalog[slot.fingerprint].name for slot in slots)
+        for name, listing in self._catalog.listings.items():
+            yield Sample("unsealed_windows", {"metric": name}, unsealed[name])
+            if asked := self._catalog.round(listing.fingerprint):
+                yield Sample("round_step", {"metric": name}, asked.step)
+
+    def refresh(self) -> None:
+        if not self.leading or (began := time.monotonic()) < self._rests_until:
+            return
+        offered = self._catalog.offered
+        for name in offered:
+            manifest, span = self._catalog.current(name), self._queries.span(name)
+            answered = self._queries.ask(name, usual_question(manifest), span).result()
+            kept = {n: samples for n, samples in self._estimates.items() if n in offered}
+            self._estimates = {**kept, name: list(samples_of(manifest, answered.answer))}
+            if self._results and self._written.get(name) != answered.json:
+                self._results.put({f"{name}/latest": answered.json})
+                self._written[name] = answered.json
+            if self._results and not manifest.interactive:
+                self._write_final_answers(self._results, manifest)
+        self._rests_until = time.monotonic() + _REST * (time.monotonic() - began)
+
+    def _write_final_answers(self, results: Table, manifest: Manifest) -> None:
+        """A lost cursor only makes the same answers be written again."""
+        cursor, now = f"published:{manifest.name}", time.time()
+        unwritten = Range(int(self._store.recall(cursor) or 0), manifest.window_of(now))
+        survey = self._history.survey(manifest, unwritten, now)
+        starts = sorted({manifest.window_of(window) for window in survey.windows})
+        for start in starts[:_WINDOWS_A_STEP]:
+            span = Range(start, start + manifest.window)
+            if span.stop > survey.settled:
+                return
+            answered = self._queries.ask(manifest.name, usual_question(manifest), span).result()
+            if not answered.answer.final:
+                return
+            results.put({result_key(manifest.name, start): answered.json})
+            self._store.remember(cursor, str(span.stop))
+
+    def close(self) -> None:
+        self._leads_until = 0
+        with suppress(UnavailableError):
+            self._store.lease(self._token, 0)
