@@ -10,6 +10,7 @@ from hubbub_aggregator.server import serving
 from hubbub_aggregator.settings import ServiceSettings
 from hubbub_sketches.parsing import parse_definition
 from tests.servers import KAFKA, POPULATIONS, REDIS, fresh_namespace
+from tools.programs import MissingProgramError, program
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, max_examples=60, deadline=None, database=None
@@ -19,6 +20,14 @@ hypothesis_settings.load_profile("seeded")
 
 def missing(what):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(what)
+
+
+def installed(name):
+    """The path of a program, which is fetched if need be."""
+    try:
+        return program(name)
+    except MissingProgramError as advice:
+        missing(str(advice))
 
 
 @pytest.fixture

@@ -20,7 +20,18 @@ ROOT = Path(__file__).resolve().parent.parent
 STATE = ROOT / ".services"
 POM = ROOT / "tools" / "kafka" / "pom.xml"
 KAFKA_PORT, CONTROLLER_PORT, REDIS_PORT = 19092, 19093, 16379
-DEBIAN_PACKAGES = {"java": "default-jre-headless", "mvn": "maven", "redis-server": "redis-server"}
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "hubbub"
+DEBIAN_PACKAGES = {
+    "chromium": "chromium",
+    "java": "default-jre-headless",
+    "mvn": "maven",
+    "node": "nodejs",
+    "npm": "npm",
+    "openssl": "openssl",
+    "prometheus": "prometheus",
+    "promtool": "prometheus",
+    "redis-server": "redis-server",
+}
 
 KAFKA_PROPERTIES = f"""
 process.roles=broker,controller
@@ -41,7 +52,14 @@ def require(program: str) -> str:
     if not shutil.which(program) and shutil.which("apt-get") and os.geteuid() == 0:
         subprocess.run(["apt-get", "update", "-qq"], check=True)
         subprocess.run(
-            ["apt-get", "install", "-y", "-qq", DEBIAN_PACKAGES[program]],
+            [
+                "apt-get",
+                "install",
+                "-y",
+                "-qq",
+                "--no-install-recommends",
+                DEBIAN_PACKAGES[program],
+            ],
             check=True,
             env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"},
         )
@@ -52,8 +70,7 @@ def require(program: str) -> str:
 
 
 def kafka_jars() -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    jars = cache / "hubbub" / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    jars = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     if not (jars / "complete").exists():
         print("Fetching Apache Kafka with Maven", flush=True)
         goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
