@@ -12,6 +12,8 @@ from hubbub_sketches.parsing import parse_definition
 from tests.servers import KAFKA, POPULATIONS, REDIS, fresh_namespace
 from tools.programs import MissingProgramError, program
 
+pytest_plugins = ["tests.browser"]
+
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, max_examples=60, deadline=None, database=None
 )
