@@ -33,19 +33,23 @@ DEBIAN_PACKAGES = {
     "redis-server": "redis-server",
 }
 
-KAFKA_PROPERTIES = f"""
-process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@127.0.0.1:{CONTROLLER_PORT}
-listeners=PLAINTEXT://127.0.0.1:{KAFKA_PORT},CONTROLLER://127.0.0.1:{CONTROLLER_PORT}
-advertised.listeners=PLAINTEXT://127.0.0.1:{KAFKA_PORT}
-controller.listener.names=CONTROLLER
-log.dirs={STATE / "kafka" / "data"}
-auto.create.topics.enable=false
-offsets.topic.replication.factor=1
-offsets.topic.num.partitions=1
-group.initial.rebalance.delay.ms=0
-"""
+
+def kafka_properties(
+    folder: Path, port: int = KAFKA_PORT, controller_port: int = CONTROLLER_PORT
+) -> dict[str, object]:
+    return {
+        "process.roles": "broker,controller",
+        "node.id": 1,
+        "controller.quorum.voters": f"1@127.0.0.1:{controller_port}",
+        "listeners": f"PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}",
+        "advertised.listeners": f"PLAINTEXT://127.0.0.1:{port}",
+        "controller.listener.names": "CONTROLLER",
+        "log.dirs": folder / "data",
+        "auto.create.topics.enable": "false",
+        "offsets.topic.replication.factor": 1,
+        "offsets.topic.num.partitions": 1,
+        "group.initial.rebalance.delay.ms": 0,
+    }
 
 
 def require(program: str) -> str:
@@ -80,9 +84,10 @@ def kafka_jars() -> Path:
     return jars
 
 
-def kafka_command(folder: Path) -> list[str]:
+def kafka_command(folder: Path, settings: dict[str, object] | None = None) -> list[str]:
     properties = folder / "server.properties"
-    properties.write_text(KAFKA_PROPERTIES)
+    settings = settings or kafka_properties(folder)
+    properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
     java = [require("java"), "-Xmx768m", "-XX:+UseSerialGC", "-cp", f"{kafka_jars()}/*"]
     if not (folder / "data" / "meta.properties").exists():
         storage = ["kafka.tools.StorageTool", "format", "-t", "aHViYnViLWRldi1rYWZrYQ"]
@@ -91,10 +96,10 @@ def kafka_command(folder: Path) -> list[str]:
     return [*java, "kafka.Kafka", str(properties)]
 
 
-def redis_command(folder: Path) -> list[str]:
+def redis_command(folder: Path, port: int = REDIS_PORT) -> list[str]:
     return [
         require("redis-server"),
-        *("--bind", "127.0.0.1", "--port", str(REDIS_PORT), "--dir", str(folder)),
+        *("--bind", "127.0.0.1", "--port", str(port), "--dir", str(folder)),
         *("--appendonly", "yes", "--save", "", "--maxmemory-policy", "noeviction"),
     ]
 
