@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hubbub import Producer
+from hubbub_sketches.arrays import Array
 from hubbub_sketches.columns import Paired
 
 _EMOJI = list("😂😍🔥👍😭🙏🎉🥰👀🤔💀🙈")
@@ -14,6 +15,20 @@ _SYLLABLES = ["zo", "bli", "mer", "ka", "flu", "ñe", "wug", "ti", "sno", "gø",
 _WORDS = ["".join(parts) for n in (2, 3) for parts in permutations(_SYLLABLES, n)]
 _STARTUP_MS = {"ios": 300, "android": 520}
 _DELAYS = {"JFK": 24, "LAX": 9, "ORD": 31, "SEA": -3, "DEN": 14, "AUS": 5}
+_CITIES = np.array(  # latitude and longitude, the most crowded first
+    [
+        (40.7, -74.0),
+        (34.1, -118.2),
+        (41.9, -87.6),
+        (29.8, -95.4),
+        (37.8, -122.4),
+        (33.7, -84.4),
+        (47.6, -122.3),
+        (39.7, -105.0),
+        (25.8, -80.2),
+        (45.0, -93.3),
+    ]
+)
 
 METRICS: dict[str, dict[str, Any]] = {
     "emoji": {
@@ -44,6 +59,14 @@ METRICS: dict[str, dict[str, Any]] = {
         "range": [-60, 180],
         "description": "Minutes of delay, by airport",
     },
+    "location": {
+        "kind": "heatmap",
+        "epsilon": 4,
+        "latitude": [24, 50],
+        "longitude": [-125, -66],
+        "depth": 6,
+        "description": "Where each device was",
+    },
 }
 
 
@@ -55,10 +78,12 @@ class Crowd:
         self.devices = 0
         self.truth: dict[str, Counter[str]] = {name: Counter() for name in METRICS}
 
+    def _ranks(self, choices: int, devices: int) -> Array:
+        weights = 1 / np.arange(1, choices + 1) ** 1.1
+        return self._random.choice(choices, devices, p=weights / weights.sum())
+
     def _zipf(self, values: list[str], devices: int) -> list[str]:
-        weights = 1 / np.arange(1, len(values) + 1) ** 1.1
-        chosen = self._random.choice(len(values), devices, p=weights / weights.sum())
-        return [values[i] for i in chosen.tolist()]
+        return [values[i] for i in self._ranks(len(values), devices).tolist()]
 
     def report(self, devices: int) -> None:
         """That many new devices each report once to every metric."""
@@ -72,4 +97,7 @@ class Crowd:
         airports = self._zipf(list(_DELAYS), devices)
         delays = self._random.normal([_DELAYS[name] for name in airports], 15)
         self._producer.send("delay", Paired(airports, delays))
+        distances = self._random.lognormal(-0.3, 0.7, (devices, 1))  # degrees
+        places = self._random.normal(_CITIES[self._ranks(len(_CITIES), devices)], distances)
+        self._producer.send("location", places)
         self.devices += devices

@@ -17,6 +17,7 @@ REASONS = {
     "not_json": "not a JSON object",
     "bad_count": "the count is not a whole number of zero or more",
     "clamped": "outside the metric's range, so clamped to it",
+    "outside": "outside the metric's bounds, so sent as null reports",
     "over_max_items": "with more keys than max_items, so those keys are undercounted",
     "unlabelled": "with a label missing or undeclared, so labelled 'other'",
     "no_user": "with a blank user, so each taken for a person of its own",

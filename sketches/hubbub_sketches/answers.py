@@ -64,6 +64,33 @@ class Bin(Item):
 
 
 @dataclass(slots=True)
+class Area(Item):
+    """A cell of a heatmap, in degrees. `latitude` and `longitude` are its centre."""
+
+    latitude: float = 0
+    longitude: float = 0
+    south: float = 0
+    west: float = 0
+    north: float = 0
+    east: float = 0
+    depth: Annotated[int, Field(description="It covers 1 / 4**depth of the bounds.")] = 0
+
+
+@dataclass(slots=True)
+class Polygon:
+    coordinates: list[list[tuple[float, float]]]
+    type: Literal["Polygon"] = "Polygon"
+
+
+@dataclass(slots=True)
+class Feature:
+    id: str
+    geometry: Polygon
+    properties: Area
+    type: Literal["Feature"] = "Feature"
+
+
+@dataclass(slots=True)
 class Quantile:
     q: float
     value: float
@@ -129,6 +156,14 @@ class Words(Searched[Word]):
 class KeyValues(Searched[KeyValue]):
     other: Item | None = Field(None, description="Devices that hold any undeclared key.")
     clamped_to: _Clamped
+
+
+class Heatmap(Searched[Area]):
+    """Also a GeoJSON FeatureCollection (RFC 7946), with a feature for each item."""
+
+    type: Literal["FeatureCollection"] = "FeatureCollection"
+    bbox: tuple[float, float, float, float] = Field(description="West, south, east and north.")
+    features: list[Feature] = Field(default_factory=list)
 
 
 class Distribution(Answer):

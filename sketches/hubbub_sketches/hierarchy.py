@@ -5,6 +5,7 @@ contrasts among a level's siblings are pooled from that level and from all below
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Self, cast
 
@@ -65,6 +66,7 @@ class Tree:
         self._sizes = np.array([cells.sum() for cells in self._cells], float)
         self.reports = float(self._sizes.sum())
         estimates = [o.estimate_all(c) for o, c in zip(self._oracles, self._cells, strict=True)]
+        self._estimates = estimates
         self.grain = float(estimates[0].grain[0]) * len(self._nodes)
         scales = self.reports / np.maximum(self._sizes, 1)
         levels = [
@@ -114,3 +116,63 @@ class Tree:
         own = coefficients**2 @ self.leaves - (coefficients @ self.leaves) ** 2 / self.reports
         one_report = (self.grain * np.ptp(coefficients, axis=1)) ** 2 / 4
         return np.asarray(np.maximum(spread - np.maximum(own, 0), spread / 100) + one_report)
+
+    @cached_property
+    def counts(self) -> list[Floats]:
+        """Of each level's nodes."""
+        return [self.leaves.reshape(nodes, -1).sum(axis=1) for nodes in self._nodes]
+
+    @cached_property
+    def active_variance(self) -> float:
+        return float(self.variance(np.ones((1, len(self.leaves))))[0])
+
+    @cached_property
+    def _noise(self) -> list[tuple[list[Floats], Floats]]:
+        """Each level's variances and ties: summed under the root and each level down to it,
+        and then null's. A tie is added twice, so that it can be taken off for all pairs alike."""
+        noise = []
+        for level, (estimates, nodes) in enumerate(zip(self._estimates, self._nodes, strict=True)):
+            tied = estimates.tied()
+            terms = np.array([tied.variance + 2 * tied.tie, tied.tie])
+            runs = (1, *self._nodes[: level + 1])
+            sums = [terms[:, :nodes].reshape(2, n, -1).sum(axis=2) for n in runs]
+            noise.append((sums, terms[:, nodes]))
+        return noise
+
+    def node_variance(self, level: int, nodes: Array, less: Floats) -> Floats:
+        """What `variance` gives for each node's count minus `less * active`, but far sooner.
+
+        A node's coefficients are constant on rings: all that lies under one of its ancestors and
+        not under the next. So each level's noise is a sum of a few terms.
+        """
+        widths = np.array((1, *self._nodes[: level + 1]))
+        paths = nodes // (widths[-1] // widths)[:, None]  # from the root down to the node
+
+        def rings(under: Sequence[Floats]) -> Floats:
+            sums = np.stack([s[..., path] for s, path in zip(under, paths, strict=False)], axis=-1)
+            return np.asarray(-np.diff(sums, append=0))
+
+        held = np.maximum(rings([np.array([self.active]), *self.counts]), 0)
+        held = np.column_stack((held, np.full(len(nodes), max(self.reports - self.active, 0))))
+
+        def spread(of_rings: Floats, of_null: Floats) -> Floats:
+            """Of the coefficients that the devices' own values have."""
+            weights = np.column_stack((np.broadcast_to(of_rings, held[:, 1:].shape), of_null))
+            mean = (weights * held).sum(axis=1) / np.maximum(held.sum(axis=1), 1)
+            return np.asarray(((weights - mean[:, None]) ** 2 * held).sum(axis=1))
+
+        # Row a: what the contrast of the ancestor on level a weighs each ring by.
+        means = np.triu(np.ones((len(widths),) * 2)) * (widths / widths[-1])[:, None]
+        contrasts, even = np.diff(means, axis=0), 1 / widths[-1] - less
+        own = spread(means[-1] - less[:, None], 0 * less)
+        noise, sampling = np.zeros((2, len(nodes)))
+        for below, (sums, (null_variance, null_tie)) in enumerate(self._noise):
+            scale = self.reports / max(self._sizes[below], 1)
+            of_rings = self._pooling[: level + 1, below] @ contrasts
+            of_null = -self._of_null[below] * even
+            variances, ties = rings(sums) @ np.array([of_rings**2, of_rings]).T[: len(sums)]
+            # The rings' coefficients add up to zero over the level, which leaves null's.
+            shared = 2 * of_null * (ties[:, 1] + of_null * null_tie)
+            noise += scale**2 * (variances[:, 0] + of_null**2 * null_variance - shared)
+            sampling += scale * spread(of_rings, of_null)
+        return np.asarray(np.maximum(noise, 0) + np.maximum(sampling - own, 0) + self.grain**2 / 4)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from hubbub_sketches.answers import Privacy
+from hubbub_sketches.answers import Item, Privacy
 from hubbub_sketches.arrays import Array, Items, Mask, blocks
 from hubbub_sketches.durations import DAY
 from hubbub_sketches.labels import Labels
@@ -153,6 +153,10 @@ class Manifest(Frozen):
     @abstractmethod
     def truth(self, items: Items, seen: Sequence[str]) -> dict[tuple[str, str], float]:
         """The exact figures, for a simulation. `seen` are the texts that the items came from."""
+
+    def truth_of(self, items: Items, listed: Sequence[Item]) -> dict[tuple[str, str], float]:
+        """The same for what an answer lists, where that is more than `truth` can foresee."""
+        return {}
 
     def randomize(self, items: Items, noise: Noise, groups: Array | None = None) -> Reports:
         rows = np.zeros(len(items), self.layout.dtype)

@@ -20,6 +20,7 @@ from hubbub_sketches.simulation import usual_answer
 SHUFFLE_DELTA = 1e-6
 _TRIAL_DEVICES = 300_000
 _TRIAL_BYTES = 64 << 20
+_COUNTED = {"numeric": "a bin", "heatmap": "a cell"}
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ def plan(metric: Metric, devices: int | None = None, error: float | None = None)
         model=manifest.privacy.model,
         devices=devices,
         error=sight.error,
-        error_of="a bin's share" if "distribution" in manifest.questions else "a value's share",
+        error_of=f"{_COUNTED.get(manifest.kind, 'a value')}'s share",
         mean_error=sight.mean_error,
         detection_floor=sight.floor,
         forged_report=_forged_report(manifest),

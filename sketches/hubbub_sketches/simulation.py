@@ -75,13 +75,16 @@ def simulate(
     raw_errors, covered, recalls = [], [], []
     for run in range(runs):
         answer = usual_answer(metric.simulate_items(items, noise or Noise()), popular)
+        truth |= manifest.truth_of(items, answer.items)
         if not run:
-            first = answer
+            withheld, outcomes = answer.withheld, _outcomes(answer, truth)
         for name, (estimate, low, high) in figures_of(answer).items():
             if name[1] != "share":
                 errors[name[1]].append(estimate - truth.get(name, 0))
                 covered.append(low <= truth.get(name, 0) <= high)
-        raw_errors += [i.raw - counts.get(i.value, 0) for i in answer.items if i.raw is not None]
+        raw_errors += [
+            i.raw - truth.get((i.value, "count"), 0) for i in answer.items if i.raw is not None
+        ]
         if manifest.questions[0] == "top" and popular:
             found = {item.value for item in answer.items}
             recalls.append(np.mean([value in found for value in popular[:_TOP]]))
@@ -93,8 +96,8 @@ def simulate(
         1.96 * _root_mean_square(raw_errors) / len(items) if raw_errors else None,
         float(np.mean(covered)) if covered else None,
         float(np.mean(recalls)) if recalls else None,
-        first.withheld,
-        _outcomes(first, truth),
+        withheld,
+        outcomes,
     )
 
 

@@ -18,11 +18,13 @@ from hubbub_sketches.answers import (
     Counted,
     Distribution,
     Grouped,
+    Heatmap,
     KeyValues,
     Series,
     Words,
 )
 from hubbub_sketches.errors import QueryError
+from hubbub_sketches.reading import USUAL_CELLS
 
 MOST_ITEMS = 10_000
 _TIME = "RFC 3339, a date, `now`, or relative as `-1h`; widened to whole windows."
@@ -60,6 +62,10 @@ class KeysQuery(RangeQuery):
 class DistributionQuery(RangeQuery):
     q: list[Finite] = Field([], description="Quantiles, from 0 to 1.")
     edge: list[Finite] = Field([], description="Count between these. Default: the metric's bins.")
+
+
+class HeatmapQuery(RangeQuery):
+    cells: int = Field(USUAL_CELLS, ge=4, le=MOST_ITEMS, description="The most that the map has.")
 
 
 class SeriesQuery(RangeQuery):
@@ -121,18 +127,22 @@ def routes(catalog: Catalog, queries: Queries) -> APIRouter:
         arguments = tuple(query.q) or None, tuple(query.edge) or None
         return await answer(name, query, "distribution", *arguments)
 
+    async def heatmap(name: str, query: Annotated[HeatmapQuery, Query()]) -> Response:
+        return await answer(name, query, "heatmap", query.cells)
+
     async def series(name: str, query: Annotated[SeriesQuery, Query()]) -> Response:
         return await answer(name, query, "series", tuple(query.value), tuple(query.q))
 
     async def compare(name: str, query: Annotated[CompareQuery, Query()]) -> Response:
         return await answer(name, query, "compare", query.k)
 
-    searched = Counted | Words | KeyValues
+    searched = Counted | Words | KeyValues | Heatmap
     route("histogram", "Every declared value, or every bin", searched | Distribution)(histogram)
     route("top", "The significant values, by count", searched)(top)
     route("frequency", "The values named", searched)(frequency)
     route("key-values", "Each key's frequency, mean and sum", KeyValues)(key_values)
     route("distribution", "Mean, quantiles and range counts", Distribution)(distribution)
+    route("heatmap", "Cells that cover the bounds, as GeoJSON", Heatmap)(heatmap)
     route("series", "Values, a mean or quantiles over time", Series)(series)
     route("compare", "What rose or fell against a baseline", Comparison)(compare)
     return router

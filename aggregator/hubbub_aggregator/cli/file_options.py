@@ -27,8 +27,10 @@ def configure(parser: Parser) -> None:
         help="CSV, TSV, JSON Lines, Parquet or plain lines, gzipped or not; - is standard input",
     )
     parser.option("--metric", "the metric's name", required=True, metavar="NAME")
-    parser.option("--column", "the values or keys: a name, or a number from 1", metavar="COL")
-    parser.option("--value-column", "the number that goes with each key", metavar="COL")
+    parser.option(
+        "--column", "the values, keys or latitudes: a name, or a number from 1", metavar="COL"
+    )
+    parser.option("--value-column", "each key's number, or the longitudes", metavar="COL")
     parser.option("--count-column", "how many people each row stands for", metavar="COL")
     parser.option("--user-column", "each user then reports once a window", metavar="COL")
     parser.option("--time-column", "when each row happened (default: now)", metavar="COL")

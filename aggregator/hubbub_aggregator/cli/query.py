@@ -24,6 +24,7 @@ def configure(parser: Parser) -> None:
     parser.option("--value", "only this value; may be repeated", repeatable=True)
     parser.option("--quantile", "from 0 to 1; may be repeated", repeatable=True, metavar="Q")
     parser.option("--edge", "count between these; give two or more", repeatable=True)
+    parser.option("--cells", "the most that a heatmap has", type=int, metavar="N")
     parser.option("--label", "only devices with it", repeatable=True, metavar="LABEL=VALUE")
     parser.option("--group-by", "one answer for each value", repeatable=True, metavar="LABEL")
     parser.option("--rows", "the most that a table shows", type=int, default=25)
@@ -64,7 +65,7 @@ def run(options: Namespace) -> None:
     question = _question(options, service.request(path)["questions"])
     k = options.rows if options.top is None and question == "top" else options.top
     single = {"from": options.start, "to": options.to, "step": options.step, "k": k}
-    single |= {"baseline": options.baseline, **assignments(options.label)}
+    single |= {"baseline": options.baseline, "cells": options.cells, **assignments(options.label)}
     repeated = {"value": options.value, "q": options.quantile, "edge": options.edge}
     query = [(name, str(value)) for name, value in single.items() if value is not None]
     for name, values in (*repeated.items(), ("group_by", options.group_by)):

@@ -39,6 +39,10 @@ def percent(share: float | None) -> str:
     return f"{share:.1%}" if abs(share) >= 0.01 or not share else f"{share:.3%}"
 
 
+def _degrees(number: float) -> str:
+    return f"{number:.6g}"
+
+
 def between(low: float | None, high: float | None, form: Any = whole) -> str:
     return "-" if low is None else f"{form(low)} to {form(high)}"
 
@@ -74,6 +78,9 @@ def _cells(row: Row, longest: float, truth: Mapping[str, float] | None) -> dict[
         return cells | {"95% interval": between(row["low"], row["high"], form)}
     if "value" not in row:
         return cells
+    if "latitude" in row:
+        cells["latitude"] = between(row["south"], row["north"], _degrees)
+        cells["longitude"] = between(row["west"], row["east"], _degrees)
     name, form = ("estimate", real) if "estimate" in row else ("count", whole)
     cells[name] = form(row[name])
     if truth is not None:

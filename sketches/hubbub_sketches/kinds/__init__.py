@@ -3,7 +3,15 @@
 from typing import Any, NamedTuple
 
 from hubbub_sketches.definition import Definition
-from hubbub_sketches.kinds import distribution, histogram, key_value, means, numeric
+from hubbub_sketches.kinds import (
+    distribution,
+    heatmap,
+    histogram,
+    key_value,
+    means,
+    numeric,
+    quadtree,
+)
 from hubbub_sketches.kinds.strings import prefix_tree, prefixes, puzzle, triehh
 from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.reading import Reading
@@ -34,5 +42,8 @@ KINDS = {
     ),
     "numeric": _by_mechanism(
         Kind(numeric.NumericDefinition, numeric.NumericManifest, distribution.NumericReading)
+    ),
+    "heatmap": _by_mechanism(
+        Kind(heatmap.HeatmapDefinition, heatmap.HeatmapManifest, quadtree.HeatmapReading)
     ),
 }
