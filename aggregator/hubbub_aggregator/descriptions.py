@@ -22,6 +22,7 @@ class MetricDescription(BaseModel):
     values: int | None = Field(description="How many are declared, if any are.")
     labels: dict[str, tuple[str, ...]]
     questions: list[str] = Field(description="The routes that it answers, the usual one first.")
+    in_rounds: bool = Field(description="If so, it has releases, and no series or comparison.")
     version: str
     offered: bool = Field(description="False once it has left the metrics file.")
 
@@ -47,6 +48,7 @@ def describe(catalog: Catalog, name: str) -> MetricDescription:
         values=len(getattr(manifest, "values", None) or ()) or None,
         labels=manifest.labels.choices,
         questions=manifest.questions,
+        in_rounds=manifest.interactive,
         version=manifest.fingerprint,
         offered=listing.offered,
     )

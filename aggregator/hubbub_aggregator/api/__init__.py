@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
-from hubbub_aggregator.api import answers, devices, health
+from hubbub_aggregator.api import answers, devices, health, page
 from hubbub_aggregator.api.front import Front
 from hubbub_aggregator.problems import Problem
 from hubbub_aggregator.service import Service
@@ -41,4 +41,5 @@ def make_app(service: Service) -> ASGIApp:
     api.include_router(devices.routes(service.catalog, takes_uploads=bool(service.gateway)))
     if service.queries and "api" in service.settings.roles:
         api.include_router(answers.routes(service.catalog, service.queries))
+        api.include_router(page.routes())
     return Front(api, service.gateway, service.access)
