@@ -1,6 +1,8 @@
 """The demo's metrics, and a simulated crowd that remembers the truth about itself."""
 
+import time
 from collections import Counter
+from functools import partial
 from itertools import permutations
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 from hubbub import Producer
 from hubbub_sketches.arrays import Array
 from hubbub_sketches.columns import Paired
+from hubbub_sketches.durations import DAY
 
 _EMOJI = list("😂😍🔥👍😭🙏🎉🥰👀🤔💀🙈")
 _SYLLABLES = ["zo", "bli", "mer", "ka", "flu", "ñe", "wug", "ti", "sno", "gø", "pra", "dex"]
@@ -78,26 +81,29 @@ class Crowd:
         self.devices = 0
         self.truth: dict[str, Counter[str]] = {name: Counter() for name in METRICS}
 
-    def _ranks(self, choices: int, devices: int) -> Array:
+    def _ranks(self, choices: int, devices: int, days_ago: int) -> Array:
         weights = 1 / np.arange(1, choices + 1) ** 1.1
+        weights[2::4] *= 0.88**days_ago  # these have been catching on
         return self._random.choice(choices, devices, p=weights / weights.sum())
 
-    def _zipf(self, values: list[str], devices: int) -> list[str]:
-        return [values[i] for i in self._ranks(len(values), devices).tolist()]
+    def _zipf(self, values: list[str], devices: int, days_ago: int) -> list[str]:
+        return [values[i] for i in self._ranks(len(values), devices, days_ago).tolist()]
 
-    def report(self, devices: int) -> None:
+    def report(self, devices: int, days_ago: int = 0) -> None:
         """That many new devices each report once to every metric."""
+        times = np.full(devices, time.time() - days_ago * DAY) if days_ago else None
+        send = partial(self._producer.send, times=times)
         for name, vocabulary in (("emoji", _EMOJI), ("new_words", self._words)):
-            values = self._zipf(vocabulary, devices)
-            self._producer.send(name, values)
+            values = self._zipf(vocabulary, devices, days_ago)
+            send(name, values)
             self.truth[name].update(values)
-        platforms = self._zipf(list(_STARTUP_MS), devices)
+        platforms = self._zipf(list(_STARTUP_MS), devices, days_ago)
         startup = self._random.lognormal(np.log([_STARTUP_MS[name] for name in platforms]), 0.7)
-        self._producer.send("startup_ms", startup, labels={"platform": platforms})
-        airports = self._zipf(list(_DELAYS), devices)
+        send("startup_ms", startup * 1.05**days_ago, labels={"platform": platforms})
+        airports = self._zipf(list(_DELAYS), devices, days_ago)
         delays = self._random.normal([_DELAYS[name] for name in airports], 15)
-        self._producer.send("delay", Paired(airports, delays))
+        send("delay", Paired(airports, delays))
         distances = self._random.lognormal(-0.3, 0.7, (devices, 1))  # degrees
-        places = self._random.normal(_CITIES[self._ranks(len(_CITIES), devices)], distances)
-        self._producer.send("location", places)
+        cities = _CITIES[self._ranks(len(_CITIES), devices, days_ago)]
+        send("location", self._random.normal(cities, distances))
         self.devices += devices
