@@ -20,7 +20,7 @@ class _Handler(BaseHTTPRequestHandler):
         status, content = fate, b""
         if not isinstance(fate, int):
             connection = HTTPConnection(self.server.target)
-            connection.request(self.command, self.path, body)
+            connection.request(self.command, self.path[self.path.index("/v1/") :], body)
             reply = connection.getresponse()
             status, content = reply.status, reply.read()
             connection.close()
@@ -40,10 +40,12 @@ class Relay(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, target, fates=()):
+    def __init__(self, target, fates=(), tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.target, self.fates = target.removeprefix("http://"), iter(fates)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.requests, self.uploads, self.headers, self.down = [], [], {}, False
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 

@@ -4,14 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hubbub.client import Client
     from hubbub.errors import DeliveryError, HubbubError, UnavailableError
     from hubbub.producer import Producer
     from hubbub.receipt import Receipt
 
-__all__ = ["DeliveryError", "HubbubError", "Producer", "Receipt", "UnavailableError"]
+__all__ = ["Client", "DeliveryError", "HubbubError", "Producer", "Receipt", "UnavailableError"]
 
 # Loaded on first use, so that importing hubbub costs an app nothing.
 _HOMES = {
+    "Client": "client",
     "DeliveryError": "errors",
     "HubbubError": "errors",
     "Producer": "producer",

@@ -1,7 +1,7 @@
 from hubbub.receipt import Receipt
 from hubbub_sketches.errors import HubbubError
 
-__all__ = ["DeliveryError", "HubbubError", "RefusedError", "UnavailableError"]
+__all__ = ["DeliveryError", "HubbubError", "RefusedError", "StateError", "UnavailableError"]
 
 
 class UnavailableError(HubbubError):
@@ -14,6 +14,14 @@ class UnavailableError(HubbubError):
 
 class RefusedError(HubbubError):
     """A request was refused, and repeating it will not help."""
+
+    def __init__(self, message: str, status: int = 400) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class StateError(HubbubError):
+    """A device's state folder cannot be read or written."""
 
 
 class DeliveryError(HubbubError):

@@ -5,10 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from functools import partial
 from itertools import repeat
-from numbers import Number
+from numbers import Number, Rational, Real
 from typing import Any
-
-import numpy as np
 
 from hubbub_sketches.errors import InputError
 
@@ -17,16 +15,21 @@ NULL = ""
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"})
 
 # Listed, because languages disagree on what else is white space.
-_SPACE = " \t\n\v\f\r\xa0"
+SPACE = " \t\n\v\f\r\xa0"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _composed = partial(unicodedata.normalize, "NFC")
 
 
 def is_missing(value: object) -> bool:
-    # pandas' NA and NaT are told by name: pandas is not a dependency.
+    # Told by name: pandas is not a dependency, and a Client that only records loads no NumPy.
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return True
-    return isinstance(value, Number | np.generic) and bool(value != value)
+    can_be_nan = isinstance(value, Number) or type(value).__name__ == "datetime64"
+    return can_be_nan and bool(value != value)
+
+
+def is_truth_value(value: object) -> bool:
+    return type(value).__name__ == "bool"  # NumPy's too
 
 
 def _spell(value: object) -> str:
@@ -34,13 +37,13 @@ def _spell(value: object) -> str:
         return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
     if is_missing(value):
         return NULL
-    if isinstance(value, bool | np.bool_):
+    if is_truth_value(value):
         return "true" if value else "false"
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     # pandas turns a column of integers into floats as soon as one is missing.
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
+    if isinstance(value, Real) and not isinstance(value, Rational) and float(value).is_integer():
+        return str(int(float(value)))
     if isinstance(value, Number):
         return str(value)
     raise InputError(f"a value must be text, a number or None, not a {type(value).__name__}")
@@ -59,5 +62,5 @@ def canonical(values: Sequence[Any]) -> list[str]:
     except (TypeError, UnicodeEncodeError):
         values = list(map(_spell, values))
         joined = "".join(values)
-    trimmed = map(str.strip, values, repeat(_SPACE))
+    trimmed = map(str.strip, values, repeat(SPACE))
     return list(trimmed if joined.isascii() else map(_composed, trimmed))

@@ -18,6 +18,9 @@ COMMANDS = {
     "query": "print a metric's answer",
     "plan": "show what each metric will cost, and how well it will see",
     "simulate": "try a metric on a file, offline, beside the truth",
+    "audit": "measure each metric's epsilon from the bytes that an SDK really sends",
+    "manifest": "write the manifest that an app can ship with",
+    "history": "show what an app has sent from this device, and what that cost",
 }
 
 

@@ -3,42 +3,67 @@
 import gzip
 import json
 import ssl
+import time
+import zlib
 from collections.abc import Mapping, Sequence
-from functools import partial
+from email.utils import parsedate_to_datetime
+from functools import cache, partial
 from http.client import HTTPException
 from itertools import islice
 from typing import Any
-from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
-from urllib.request import HTTPRedirectHandler, HTTPSHandler, Request, build_opener
+from urllib.request import (
+    HTTPHandler,
+    HTTPSHandler,
+    OpenerDirector,
+    ProxyHandler,
+    Request,
+    UnknownHandler,
+)
 
 from hubbub.errors import RefusedError, UnavailableError
+from hubbub.urls import checked_url
 from hubbub_sketches.errors import InputError
 
-_MOST_READS = 8192  # of 64 KB
+_A_READ = 1 << 16
 
 
-class _NoRedirects(HTTPRedirectHandler):
-    """urllib would turn a redirected POST into a GET, and pass the token to any host."""
-
-    def redirect_request(self, *_: Any, **__: Any) -> None:
+def _moment(text: str) -> float | None:
+    try:
+        return parsedate_to_datetime(text).timestamp()
+    except ValueError:
         return None
+
+
+@cache
+def _verifying(*_certificates: str | None) -> ssl.SSLContext:
+    """One context for all requests, since making one reads every root certificate."""
+    return ssl.create_default_context()
+
+
+def _opener(url: str) -> OpenerDirector:
+    """It follows no redirect: urllib would turn a POST into a GET, and pass the token on."""
+    opener, handlers = OpenerDirector(), [ProxyHandler(), HTTPHandler(), UnknownHandler()]
+    if urlsplit(url).scheme == "https":
+        paths = ssl.get_default_verify_paths()
+        handlers.append(HTTPSHandler(context=_verifying(paths.cafile, paths.capath)))
+    for handler in handlers:
+        opener.add_handler(handler)
+    return opener
 
 
 class Endpoint:
     """Verifies TLS, and honours the proxy variables of the environment."""
 
-    def __init__(self, url: str, timeout: float = 30, token: str | None = None) -> None:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
-            raise InputError("the service's URL must look like http://127.0.0.1:8000")
+    def __init__(
+        self, url: str, timeout: float = 30, token: str | None = None, most_bytes: int = 512 << 20
+    ) -> None:
+        self.url, self._timeout, self._most_bytes = checked_url(url), timeout, most_bytes
+        self.server_time: float | None = None  # of the last reply
         if token and not (token.isascii() and token.isprintable()):
             raise InputError("a token is made of printable ASCII characters")
         self._authorization = {"Authorization": f"Bearer {token}"} if token else {}
-        self.url, self._timeout = url.rstrip("/"), timeout
-        # One context for all requests: making one reads every root certificate.
-        secure = [HTTPSHandler(context=ssl.create_default_context())] * (parts.scheme == "https")
-        self._opener = build_opener(_NoRedirects, *secure)
+        self._opener = _opener(self.url)
 
     def request(
         self,
@@ -53,17 +78,15 @@ class Endpoint:
             headers["Content-Type"] = "application/octet-stream"
         url = self.url + path + (f"?{urlencode(query)}" if query else "")
         try:
-            try:
-                reply = self._opener.open(Request(url, body, headers), timeout=self._timeout)
-            except HTTPError as error:
-                reply = error
-            with reply:
+            with self._opener.open(Request(url, body, headers), timeout=self._timeout) as reply:
                 zipped = reply.headers.get("Content-Encoding") == "gzip"
                 source = gzip.GzipFile(fileobj=reply) if zipped else reply
-                text = b"".join(islice(iter(partial(source.read, 1 << 16), b""), _MOST_READS))
-        except (OSError, EOFError, HTTPException) as error:
+                reads = iter(partial(source.read, _A_READ), b"")
+                text = b"".join(islice(reads, self._most_bytes // _A_READ))
+        except (OSError, EOFError, HTTPException, zlib.error) as error:
             cause = getattr(error, "reason", error)
             raise UnavailableError(f"cannot reach {self.url}: {cause}") from error
+        self.server_time = _moment(reply.headers.get("Date", ""))
         return self._content(reply.status, reply.headers, text, expected)
 
     def _content(
@@ -80,6 +103,7 @@ class Endpoint:
             moved = f", moved to {headers['Location']}" if "Location" in headers else ""
             detail = f"{self.url} does not answer as a Hubbub service does (HTTP {status}{moved})"
         if 300 <= status < 500 and status not in (408, 429):
-            raise RefusedError(detail)
+            raise RefusedError(detail, status)
         wait = headers.get("Retry-After", "")
-        raise UnavailableError(detail, float(wait) if wait.isdecimal() else 0)
+        until = (_moment(wait) or 0) - (self.server_time or time.time())
+        raise UnavailableError(detail, float(wait) if wait.isdecimal() else max(until, 0))

@@ -1,4 +1,3 @@
-from hubbub.admission import Refusals
 from hubbub.errors import UnavailableError
 from hubbub.transports.endpoint import Endpoint
 from hubbub_sketches.errors import FormatError
@@ -14,11 +13,12 @@ class HttpTransport(Endpoint):
             raise FormatError(f"{self.url} did not send a manifest")
         return parse_manifest(offered[metric])
 
-    def deliver(self, upload: Upload) -> Refusals:
+    def deliver(self, upload: Upload) -> dict[Slot, str]:
         reply = self.request("/v1/reports", body=upload.to_bytes(), expected=(202, 422))
-        if "refused" not in reply:
-            raise UnavailableError(f"{self.url} did not acknowledge the upload")
-        return {Slot(e["fingerprint"], e["window"]): e["reason"] for e in reply["refused"]}
+        try:
+            return {Slot(e["fingerprint"], e["window"]): e["reason"] for e in reply["refused"]}
+        except (KeyError, TypeError):
+            raise UnavailableError(f"{self.url} did not acknowledge the upload") from None
 
     def close(self) -> None:
         pass

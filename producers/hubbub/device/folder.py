@@ -1,0 +1,106 @@
+"""The device's state: one SQLite file in a folder that only its user can read."""
+
+import hashlib
+import os
+import sqlite3
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from hubbub.device.forks import STORING
+from hubbub.errors import StateError
+from hubbub_sketches.errors import NewerFormatError
+
+Sql = sqlite3.Connection
+T = TypeVar("T")
+
+_FORMAT = 1
+# Epsilons are whole billionths, and times are Unix seconds.
+_SCHEMA = f"""
+CREATE TABLE ledger (
+    metric TEXT PRIMARY KEY, spent_until INTEGER NOT NULL DEFAULT 0,
+    not_before REAL NOT NULL DEFAULT 0, reports INTEGER NOT NULL DEFAULT 0,
+    epsilon REAL NOT NULL DEFAULT 0, permanent REAL NOT NULL DEFAULT 0,
+    off INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE days (day INTEGER PRIMARY KEY, epsilon REAL NOT NULL);
+CREATE TABLE runs (since REAL NOT NULL, until REAL NOT NULL);
+CREATE TABLE events (metric TEXT NOT NULL, rank REAL NOT NULL, time REAL NOT NULL, value TEXT);
+CREATE TABLE reports (
+    upload BLOB NOT NULL, metric TEXT NOT NULL, fingerprint TEXT NOT NULL, start INTEGER NOT NULL,
+    closes INTEGER NOT NULL, epsilon REAL NOT NULL, payload BLOB NOT NULL, status TEXT NOT NULL
+);
+CREATE TABLE permanent (
+    metric TEXT NOT NULL, fingerprint TEXT NOT NULL, item TEXT NOT NULL, cohort INTEGER NOT NULL,
+    bits BLOB NOT NULL, PRIMARY KEY (fingerprint, item)
+);
+CREATE TABLE offers (settings TEXT PRIMARY KEY, offer TEXT NOT NULL, document TEXT NOT NULL);
+CREATE TABLE backoff (failures INTEGER NOT NULL, until REAL NOT NULL, asked_until REAL NOT NULL);
+INSERT INTO backoff VALUES (0, 0, 0);
+PRAGMA user_version = {_FORMAT};
+"""
+
+
+def usual_folder(url: str) -> Path:
+    """Where a Client without `state_dir` keeps its state for that service."""
+    if sys.platform == "win32":
+        base = os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
+    elif sys.platform == "darwin":
+        base = "~/Library/Application Support"
+    else:
+        base = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
+    service = hashlib.sha256(url.rstrip("/").encode()).hexdigest()[:16]
+    return Path(base, "hubbub", service)
+
+
+class Folder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(os.path.abspath(os.path.expanduser(path)))
+        self.file = self.path / "device.sqlite"
+
+    def _create(self) -> None:
+        """The file appears whole, so an empty one is damage and not a new device."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = self.path / f"draft-{os.urandom(8).hex()}"
+        draft.touch(mode=0o600)
+        try:
+            with closing(sqlite3.connect(draft)) as sql:
+                sql.executescript(f"PRAGMA journal_mode = OFF; BEGIN; {_SCHEMA}; COMMIT")
+            with suppress(FileExistsError):  # another process was first
+                os.link(draft, self.file)
+        finally:
+            draft.unlink()
+
+    def read(self, query: Callable[[Sql], T]) -> T | None:
+        """None if there is no state yet. It makes none."""
+        if not self.file.exists():
+            return None
+        with self.transaction(writing=False) as sql:
+            return query(sql)
+
+    @contextmanager
+    def transaction(self, writing: bool = True, patience: float = 5) -> Iterator[Sql]:
+        """Durable once it ends. No connection outlives it, since a fork must not copy one."""
+        if not STORING.acquire(timeout=max(patience, 0)):
+            raise StateError(f"the state folder {self.path} is busy")
+        try:
+            if not self.file.exists():
+                self._create()
+            with closing(sqlite3.connect(self.file, patience, isolation_level=None)) as sql:
+                sql.execute("PRAGMA secure_delete = ON")
+                sql.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                (version,) = sql.execute("PRAGMA user_version").fetchone()
+                if version > _FORMAT:
+                    raise NewerFormatError(f"the state folder {self.path}")
+                if version < 1:
+                    raise sqlite3.DatabaseError("its ledger is damaged")
+                yield sql
+                sql.execute("COMMIT")
+        except (OSError, sqlite3.Error) as error:
+            raise StateError(
+                f"nothing is sent, since the state folder {self.path} cannot be used: {error}"
+            ) from error
+        finally:
+            STORING.release()
