@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-SECTIONS = ("oracles", "accuracy", "heavy_hitters", "means", "heatmaps", "service")
+SECTIONS = ("oracles", "accuracy", "heavy_hitters", "means", "itemsets", "heatmaps", "service")
 
 if unknown := set(sys.argv[1:]) - set(SECTIONS):
     sys.exit(f"no section {min(unknown)}; choose from {', '.join(SECTIONS)}")

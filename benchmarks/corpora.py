@@ -9,9 +9,14 @@ import numpy as np
 from tests.servers import POPULATIONS
 
 
+def shakespeare_lines():
+    """The words of each line that has any."""
+    lines = (POPULATIONS / "tinyshakespeare.txt").read_text().lower().splitlines()
+    return list(filter(None, map(re.compile(r"[a-z]+(?:'[a-z]+)?").findall, lines)))
+
+
 def shakespeare():
-    text = (POPULATIONS / "tinyshakespeare.txt").read_text().lower()
-    return Counter(re.findall(r"[a-z]+(?:'[a-z]+)?", text))
+    return Counter(word for line in shakespeare_lines() for word in line)
 
 
 def names():

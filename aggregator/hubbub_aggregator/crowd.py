@@ -3,14 +3,14 @@
 import time
 from collections import Counter
 from functools import partial
-from itertools import permutations
+from itertools import compress, permutations, product
 from typing import Any
 
 import numpy as np
 
 from hubbub import Producer
 from hubbub_sketches.arrays import Array
-from hubbub_sketches.columns import Paired
+from hubbub_sketches.columns import Coded, Paired
 from hubbub_sketches.durations import DAY
 
 _EMOJI = list("😂😍🔥👍😭🙏🎉🥰👀🤔💀🙈")
@@ -18,6 +18,17 @@ _SYLLABLES = ["zo", "bli", "mer", "ka", "flu", "ñe", "wug", "ti", "sno", "gø",
 _WORDS = ["".join(parts) for n in (2, 3) for parts in permutations(_SYLLABLES, n)]
 _STARTUP_MS = {"ios": 300, "android": 520}
 _DELAYS = {"JFK": 24, "LAX": 9, "ORD": 31, "SEA": -3, "DEN": 14, "AUS": 5}
+_FEATURES = {  # the share of devices that use each
+    "search": 0.7,
+    "dark mode": 0.45,
+    "sharing": 0.35,
+    "offline": 0.25,
+    "voice": 0.15,
+    "widgets": 0.1,
+    "export": 0.05,
+    "shortcuts": 0.02,
+}
+_FEATURE_SETS = [list(compress(_FEATURES, used)) for used in product((0, 1), repeat=len(_FEATURES))]
 _CITIES = np.array(  # latitude and longitude, the most crowded first
     [
         (40.7, -74.0),
@@ -62,6 +73,13 @@ METRICS: dict[str, dict[str, Any]] = {
         "range": [-60, 180],
         "description": "Minutes of delay, by airport",
     },
+    "features": {
+        "kind": "itemset",
+        "epsilon": 2,
+        "values": list(_FEATURES),
+        "max_items": 4,
+        "description": "The features that each device used",
+    },
     "location": {
         "kind": "heatmap",
         "epsilon": 4,
@@ -103,6 +121,9 @@ class Crowd:
         airports = self._zipf(list(_DELAYS), devices, days_ago)
         delays = self._random.normal([_DELAYS[name] for name in airports], 15)
         send("delay", Paired(airports, delays))
+        used = self._random.random((devices, len(_FEATURES))) < list(_FEATURES.values())
+        sets = np.ravel_multi_index(tuple(used.T), (2,) * len(_FEATURES))
+        send("features", Coded(_FEATURE_SETS, sets))
         distances = self._random.lognormal(-0.3, 0.7, (devices, 1))  # degrees
         cities = _CITIES[self._ranks(len(_CITIES), devices, days_ago)]
         send("location", self._random.normal(cities, distances))

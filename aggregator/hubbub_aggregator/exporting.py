@@ -22,6 +22,7 @@ _GAUGES = {
     "active": "The estimated number of non-null reports.",
     "incomplete": "1 if some reports of the range were lost.",
     "detection_floor": "The share at which a value is significant half of the time.",
+    "hidden_share": "The part of all that devices' sets hold which truncation hides.",
     "count": f"Device-windows that hold the value. {_RANGE}",
     "share": f"The value's share of active devices. {_RANGE}",
     "share_low": "The lower end of the share's 95% interval.",
@@ -75,6 +76,7 @@ def samples_of(manifest: Manifest, answer: Any) -> Iterator[Sample]:
         "active": answer.active,
         "incomplete": answer.incomplete,
         "detection_floor": getattr(answer, "detection_floor", None),
+        "hidden_share": getattr(getattr(answer, "truncation", None), "hidden", None),
     }.items():
         yield Sample(name, metric, value)
     for name in ("mean", "mean_low", "mean_high"):

@@ -19,6 +19,7 @@ from hubbub_aggregator.ranges import Range, result_key
 from hubbub_aggregator.store import Store
 from hubbub_aggregator.views import Question
 from hubbub_sketches.manifest import Manifest
+from hubbub_sketches.tabular import SELECTED
 
 _LEASE_SECONDS = 8
 _WINDOWS_A_STEP = 50
@@ -29,8 +30,8 @@ def usual_question(manifest: Manifest) -> Question:
     name = manifest.questions[0]
     if name == "frequency":
         return Question("measured", ((),))
-    if name == "top" or len(getattr(manifest, "values", None) or ()) > MOST_VALUES:
-        return Question("top", (MOST_VALUES,))
+    if name in SELECTED or len(getattr(manifest, "values", None) or ()) > MOST_VALUES:
+        return Question(name if name in SELECTED else "top", (MOST_VALUES,))
     return Question(name.replace("-", "_"))
 
 

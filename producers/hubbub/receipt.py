@@ -18,7 +18,7 @@ REASONS = {
     "bad_count": "the count is not a whole number of zero or more",
     "clamped": "outside the metric's range, so clamped to it",
     "outside": "outside the metric's bounds, so sent as null reports",
-    "over_max_items": "with more keys than max_items, so those keys are undercounted",
+    "over_max_items": "with more than max_items in their set, all of which are then undercounted",
     "unlabelled": "with a label missing or undeclared, so labelled 'other'",
     "no_user": "with a blank user, so each taken for a person of its own",
     "excluded": "on the metric's exclude list, so sent as null reports",

@@ -56,6 +56,23 @@ class KeyValue(Item):
 
 
 @dataclass(slots=True)
+class Itemset(Item):
+    """Counts the devices that hold all of its members."""
+
+    members: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class Truncation:
+    """A set larger than `length` adds only length / size to the count of each of its members."""
+
+    length: int
+    hidden: Annotated[Number, Field(description="The part of all holdings that counts miss.")]
+    low: Annotated[Number, Field(description="The lower end of its 95% interval.")]
+    high: Number
+
+
+@dataclass(slots=True)
 class Bin(Item):
     """From `start` up to, and not at, `stop`. The range's last bin includes its end."""
 
@@ -156,6 +173,12 @@ class Words(Searched[Word]):
 class KeyValues(Searched[KeyValue]):
     other: Item | None = Field(None, description="Devices that hold any undeclared key.")
     clamped_to: _Clamped
+
+
+class Itemsets(Searched[Itemset]):
+    other: Item | None = Field(None, description="Devices that hold any undeclared value.")
+    truncation: Truncation | None = Field(None, description="In the counts of single values.")
+    itemset_truncation: Truncation | None = Field(None, description="In those of larger sets.")
 
 
 class Heatmap(Searched[Area]):

@@ -16,6 +16,7 @@ from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.metric import Metric
 from hubbub_sketches.report import Bits
 from hubbub_sketches.simulation import usual_answer
+from hubbub_sketches.tabular import SELECTED
 
 SHUFFLE_DELTA = 1e-6
 _TRIAL_DEVICES = 300_000
@@ -76,7 +77,7 @@ def _trial(metric: Metric, devices: int) -> _Sight:
         metric, settings=metric.settings.model_copy(update={"min_reports": 0})
     ).simulate(values)
     usual = usual_answer(reading, named)
-    selected = manifest.questions[0] == "top"
+    selected = manifest.questions[0] in SELECTED
     answer = reading.frequency(named) if selected else usual
     halves: dict[str, list[float]] = {"count": [], "mean": []}
     for (_, measure), (_, low, high) in figures_of(answer).items():

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from hubbub_sketches.answers import Answer, Distribution, Heatmap, KeyValues, Searched
+from hubbub_sketches.answers import Answer, Distribution, Heatmap, Itemsets, KeyValues, Searched
 from hubbub_sketches.arrays import Array
 from hubbub_sketches.errors import QueryError
 from hubbub_sketches.manifest import Manifest
@@ -12,7 +12,7 @@ from hubbub_sketches.manifest import Manifest
 M = TypeVar("M", bound=Manifest)
 
 USUAL_QUANTILES = (0.25, 0.5, 0.75, 0.9, 0.99)
-USUAL_CELLS = 1000
+USUAL_CELLS, USUAL_ITEMSETS = 1000, 20
 
 
 class Counters(NamedTuple, Generic[M]):
@@ -83,6 +83,10 @@ class Reading(Generic[M]):
     ) -> Distribution:
         """Mean, quantiles, and counts between `edges` (by default, the metric's bins)."""
         raise self.cannot("distribution")
+
+    def itemsets(self, k: int = USUAL_ITEMSETS, size: int | None = None) -> Itemsets:
+        """Up to k significant itemsets of each size, or of that one, the most frequent first."""
+        raise self.cannot("itemsets")
 
     def heatmap(self, cells: int = USUAL_CELLS) -> Heatmap:
         """Up to that many cells, which cover the bounds and are smallest where devices are many."""

@@ -1,13 +1,21 @@
 """A set of keys for each device, and padding-and-sampling, which picks one of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field
 
 from hubbub_sketches.arrays import Array, Mask
+from hubbub_sketches.estimates import Estimates
 from hubbub_sketches.noise import Noise
+from hubbub_sketches.oracles.base import Section
+from hubbub_sketches.oracles.grr import RandomizedResponse
+from hubbub_sketches.oracles.subset import best_subset_size, subset_variance
+
+MaxItems = Annotated[int, Field(ge=1, le=256)]
 
 
 @dataclass(frozen=True)
@@ -73,3 +81,33 @@ class Sets:
         padded = np.flatnonzero(places >= self.sizes)
         picked["key"][padded] = places[padded] + np.uint64(first_dummy)
         return picked
+
+
+def spent_on_sample(oracle: Section, length: int) -> float:
+    """Sampling from a padded set amplifies privacy, but only under plain GRR."""
+    if isinstance(oracle, RandomizedResponse):
+        return math.log1p(math.expm1(oracle.epsilon) / length)
+    return oracle.epsilon
+
+
+def amplified(epsilon: float, items: int, length: int) -> RandomizedResponse:
+    """The GRR that spends `epsilon` on a sample from a set padded to `length`."""
+    return RandomizedResponse.design(math.log1p(length * math.expm1(epsilon)), items)
+
+
+def amplified_if_best(epsilon: float, items: int, length: int) -> RandomizedResponse | None:
+    best = subset_variance(epsilon, items, best_subset_size(epsilon, items))
+    wins = subset_variance(math.log1p(length * math.expm1(epsilon)), items, 1) <= best
+    return amplified(epsilon, items, length) if wins else None
+
+
+def of_holders(sampled: Estimates, length: int) -> Estimates:
+    """From the devices that picked a key, to those that hold it."""
+    return Estimates.of(
+        length * sampled.raw,
+        length**2 * sampled.base,
+        length * sampled.slope + length - 1,
+        sampled.reports,
+        length * sampled.grain,
+        length**2 * sampled.tie,
+    )

@@ -12,6 +12,7 @@ from hubbub_sketches.figures import Name, figures_of
 from hubbub_sketches.metric import Metric
 from hubbub_sketches.noise import Noise
 from hubbub_sketches.reading import Reading
+from hubbub_sketches.tabular import SELECTED
 
 _TOP, _MOST_NAMED = 20, 1000
 
@@ -45,11 +46,8 @@ def usual_answer(reading: Reading[Any], named: Sequence[str]) -> Any:
     question = reading.current.questions[0]
     if question == "frequency":
         return reading.measured(named)
-    return (
-        reading.top(_MOST_NAMED)
-        if question == "top"
-        else getattr(reading, question.replace("-", "_"))()
-    )
+    ask = getattr(reading, question.replace("-", "_"))
+    return ask(_MOST_NAMED) if question in SELECTED else ask()
 
 
 def _outcomes(answer: Any, truth: dict[Name, float]) -> list[Outcome]:
@@ -85,7 +83,7 @@ def simulate(
         raw_errors += [
             i.raw - truth.get((i.value, "count"), 0) for i in answer.items if i.raw is not None
         ]
-        if manifest.questions[0] == "top" and popular:
+        if manifest.questions[0] in SELECTED and popular:
             found = {item.value for item in answer.items}
             recalls.append(np.mean([value in found for value in popular[:_TOP]]))
     return Simulation(

@@ -1,12 +1,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from hubbub_sketches.answers import Comparison, Distribution, Heatmap, KeyValues, Searched
+from hubbub_sketches.answers import Comparison, Distribution, Heatmap, Itemsets, KeyValues, Searched
 from hubbub_sketches.comparing import compare
 from hubbub_sketches.counts import Counts
 from hubbub_sketches.errors import InputError
 from hubbub_sketches.manifest import Manifest
-from hubbub_sketches.reading import USUAL_CELLS, Reading
+from hubbub_sketches.reading import USUAL_CELLS, USUAL_ITEMSETS, Reading
 from hubbub_sketches.report import Reports
 from hubbub_sketches.totals import Total, Totals
 
@@ -82,6 +82,9 @@ class Sketch:
         self, qs: Iterable[float] | None = None, edges: Iterable[float] | None = None
     ) -> Distribution:
         return self.reading().distribution(qs, edges)
+
+    def itemsets(self, k: int = USUAL_ITEMSETS, size: int | None = None) -> Itemsets:
+        return self.reading().itemsets(k, size)
 
     def heatmap(self, cells: int = USUAL_CELLS) -> Heatmap:
         return self.reading().heatmap(cells)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+SELECTED = ("top", "itemsets")  # the questions that list up to k significant values
+
 
 def rows_of(answer: Mapping[str, Any]) -> list[dict[str, Any]]:
     if "groups" in answer:

@@ -1,15 +1,20 @@
 """Heatmaps and item sets, from a file or a Producer to REST, the terminal and Prometheus."""
 
+import csv
 import json
 from urllib.request import urlopen
 
+import pandas as pd
 import pytest
 import yaml
 
 from hubbub import Producer
+from hubbub.errors import RefusedError
+from hubbub.transports.http import HttpTransport
 from hubbub_aggregator.cli import main
 from tests.servers import answer_with, eventually
 
+GOODS = ["milk", "eggs", "007", "=1+1"]
 METRICS = {
     "where": {
         "kind": "heatmap",
@@ -18,6 +23,15 @@ METRICS = {
         "longitude": [-8, 8],
         "depth": 4,
         "by": {"os": ["ios", "web"]},
+    },
+    "basket": {"kind": "itemset", "epsilon": 8, "values": GOODS, "max_items": 2},
+    "tags": {"kind": "itemset", "epsilon": 8, "max_items": 2},
+    "pairs": {
+        "kind": "itemset",
+        "epsilon": 8,
+        "values": GOODS,
+        "mechanism": "svsm",
+        "window": "1s",
     },
 }
 
@@ -74,7 +88,7 @@ def test_a_user_reports_a_place_inside_the_bounds_if_they_have_one(serve, embedd
     assert (receipt.sent, receipt.notes) == (500, {})
 
 
-def test_a_heatmap_is_planned_and_simulated(hubbub, metrics, tmp_path):
+def test_a_heatmap_is_simulated(hubbub, metrics, tmp_path):
     (file := tmp_path / "places.csv").write_text("48.85,2.35,6000\n51.51,-0.13,4000\n")
     columns = ["--column", 1, "--value-column", 2, "--count-column", 3]
     said = hubbub("simulate", metrics, file, "--metric", "where", *columns, "--json")
@@ -84,4 +98,102 @@ def test_a_heatmap_is_planned_and_simulated(hubbub, metrics, tmp_path):
         ("z4x7y11", 4000),
     ]
     assert result["rmse"]["count"] < 100
-    assert "on a cell's share" in hubbub("plan", metrics, "--devices", "1e6")
+
+
+def test_each_is_planned(hubbub, metrics):
+    plans = json.loads(hubbub("plan", metrics, "--devices", "1e6", "--json"))["metrics"]
+    assert {plan["metric"]: plan["error_of"] for plan in plans if 0 < plan["error"] < 0.005} == {
+        name: "a cell's share" if name == "where" else "a value's share" for name in METRICS
+    }
+
+
+def test_sets_go_from_a_producer_to_rest_and_prometheus(serve, backend, hubbub):
+    url = serve(backend, METRICS)
+    with Producer(url) as producer:
+        rows = [{"milk", "eggs"}, "milk", GOODS, None]
+        receipt = producer.send("basket", rows, counts=[8000, 4000, 4000, 4000])
+        producer.send("tags", ["a", "b", "a"] * 2000, users=[n // 3 for n in range(6000)])
+    assert receipt.notes == {"over_max_items": 4000, "blank": 4000}
+    answer = answer_with(url, "basket/itemsets", 20_000, k=2)
+    assert [item["members"] for item in answer["items"]] == [["milk"], ["eggs"]]
+    assert answer["items"][0]["count"] == pytest.approx(14_000, abs=700)
+    assert answer["truncation"]["hidden"] == pytest.approx(8 / 36, abs=0.1)
+    tags = answer_with(url, "tags/frequency", 2000, value="b")["items"]
+    assert tags[0]["count"] == pytest.approx(2000, abs=400)
+    assert "Truncation at 2 hides" in hubbub("query", "basket", "--url", url)
+    assert exported(url, 'hubbub_hidden_share{metric="basket"}')
+    assert exported(url, 'hubbub_share{metric="basket",value="eggs"}')
+    with pytest.raises(RefusedError, match="mechanism: svsm"):
+        answer_with(url, "basket/itemsets", 20_000, size=2)
+
+
+def test_itemsets_are_mined_in_the_services_rounds(serve, embedded, hubbub):
+    url = serve(embedded, {"pairs": METRICS["pairs"] | {"grace": "1s"}})
+    service, voted = HttpTransport(url), set()
+
+    def vote():
+        asked = service.manifest("pairs").round
+        if asked and asked.window not in voted:
+            voted.add(asked.window)
+            Producer(url).send("pairs", [["milk", "=1+1"], ["eggs"]], counts=[6000, 4000])
+        return service.request("/v1/metrics/pairs/itemsets", [("size", 2)])["items"]
+
+    pair = eventually(vote, 80)[0]
+    assert (pair["value"], pair["members"]) == ("milk + =1+1", ["milk", "=1+1"])
+    assert pair["share"] == pytest.approx(0.6, abs=0.02)
+    said = hubbub("query", "pairs", "--url", url, "--size", 2, "--top", 1, "--csv")
+    (row,) = csv.DictReader(said.splitlines())
+    assert json.loads(row["members"]) == pair["members"]
+    assert exported(url, 'hubbub_share{metric="pairs",value="milk + =1+1"}')
+
+
+SETS_IN_FILES = {
+    "rows.csv": ("u,v\n1,milk\n2,milk\n1,007\n1,milk\n", ["--column", "v", "--user-column", "u"]),
+    "joined.csv": ("u,v\n1,milk | 007\n2,milk\n", ["--column", "v", "--separator", "|"]),
+    "arrays.csv": ('u,v\n1,"[""milk"", ""007""]"\n2,milk\n', ["--column", "v"]),
+    "lines.txt": ("milk,007\nmilk,\n", ["--separator", ","]),
+    "arrays.jsonl": ('{"v": ["milk", "007"]}\n{"v": "milk"}\n{"v": []}\n', ["--column", "v"]),
+    "lists.parquet": (None, ["--column", "v"]),
+}
+
+
+@pytest.mark.parametrize("name", SETS_IN_FILES)
+@pytest.mark.parametrize("metric", ["basket", "tags"])
+def test_a_set_is_read_however_a_file_holds_it(hubbub, metrics, tmp_path, name, metric):
+    (text, options), file = SETS_IN_FILES[name], tmp_path / name
+    if text:
+        file.write_text(text)
+    else:
+        pd.DataFrame({"v": [["milk", "007"], ["milk"], None]}).to_parquet(file)
+    said = hubbub("simulate", metrics, file, "--metric", metric, *options, "--runs", 1, "--json")
+    (result,) = json.loads(said)["mechanisms"]
+    assert {f["value"]: f["truth"] for f in result["figures"] if f["truth"]} == {
+        "milk": 2,
+        "007": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("metric", "options", "complaint"),
+    [
+        ("basket", [], "is a Python list; write it as JSON"),
+        ("where", ["--value-column", "v", "--separator", ";"], "has no use for --separator"),
+    ],
+)
+def test_a_file_that_would_be_misread_is_refused(
+    capsys, metrics, tmp_path, metric, options, complaint
+):
+    pd.DataFrame({"v": [["milk", "eggs"]]}).to_csv(file := tmp_path / "lists.csv")
+    assert main(
+        ["simulate", str(metrics), str(file), "--metric", metric, "--column", "v", *options]
+    )
+    assert complaint in capsys.readouterr().err
+
+
+def test_a_simulation_sets_mechanisms_side_by_side_with_the_truth(hubbub, metrics, tmp_path):
+    (file := tmp_path / "baskets.csv").write_text("v,n\nmilk eggs,6000\nmilk,4000\n")
+    options = ["--column", "v", "--separator", "space", "--count-column", "n", "--runs", 2]
+    options += ["--metric", "basket", "--mechanism", "psfo,svsm", "--json"]
+    psfo, svsm = json.loads(hubbub("simulate", metrics, file, *options))["mechanisms"]
+    assert {f["value"]: f["truth"] for f in svsm["figures"]}["milk + eggs"] == 6000
+    assert max(psfo["rmse"]["count"], svsm["rmse"]["count"]) < 400

@@ -8,7 +8,7 @@ import pytest
 
 from hubbub_sketches import DefinitionError, InputError, Metric, QueryError
 from hubbub_sketches.errors import FormatError
-from hubbub_sketches.hierarchy import Tree
+from hubbub_sketches.hierarchy import Hierarchy, Tree
 from hubbub_sketches.parsing import parse_manifest
 from hubbub_sketches.totals import Total, Totals
 from tests.enumeration import chances_of
@@ -37,6 +37,9 @@ def sketch_of(metric, places, seed=0):
 
 def test_epsilon_is_exact_for_places_inside_outside_and_null():
     manifest = define(depth=2).manifest
+    fields = manifest.sections[0].model_dump()
+    even = Hierarchy(**fields | {"weights": (1, 1)})  # fewer outcomes to go through
+    manifest = manifest.model_copy(update={"sections": (even,)})
     chances = [
         chances_of(lambda noise, items=items: int(manifest.draw(items, noise)[0].place[0]))
         for items in (manifest.items([row]) for row in [(1, 1), (15, -30), (50, 0), None])

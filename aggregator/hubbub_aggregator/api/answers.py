@@ -19,12 +19,13 @@ from hubbub_sketches.answers import (
     Distribution,
     Grouped,
     Heatmap,
+    Itemsets,
     KeyValues,
     Series,
     Words,
 )
 from hubbub_sketches.errors import QueryError
-from hubbub_sketches.reading import USUAL_CELLS
+from hubbub_sketches.reading import USUAL_CELLS, USUAL_ITEMSETS
 
 MOST_ITEMS = 10_000
 _TIME = "RFC 3339, a date, `now`, or relative as `-1h`; widened to whole windows."
@@ -62,6 +63,11 @@ class KeysQuery(RangeQuery):
 class DistributionQuery(RangeQuery):
     q: list[Finite] = Field([], description="Quantiles, from 0 to 1.")
     edge: list[Finite] = Field([], description="Count between these. Default: the metric's bins.")
+
+
+class ItemsetsQuery(RangeQuery):
+    k: int = Field(USUAL_ITEMSETS, ge=1, le=MOST_ITEMS, description="The most of each size.")
+    size: int | None = Field(None, ge=1, description="Only itemsets with this many members.")
 
 
 class HeatmapQuery(RangeQuery):
@@ -127,6 +133,9 @@ def routes(catalog: Catalog, queries: Queries) -> APIRouter:
         arguments = tuple(query.q) or None, tuple(query.edge) or None
         return await answer(name, query, "distribution", *arguments)
 
+    async def itemsets(name: str, query: Annotated[ItemsetsQuery, Query()]) -> Response:
+        return await answer(name, query, "itemsets", query.k, query.size)
+
     async def heatmap(name: str, query: Annotated[HeatmapQuery, Query()]) -> Response:
         return await answer(name, query, "heatmap", query.cells)
 
@@ -136,12 +145,13 @@ def routes(catalog: Catalog, queries: Queries) -> APIRouter:
     async def compare(name: str, query: Annotated[CompareQuery, Query()]) -> Response:
         return await answer(name, query, "compare", query.k)
 
-    searched = Counted | Words | KeyValues | Heatmap
+    searched = Counted | Words | KeyValues | Itemsets | Heatmap
     route("histogram", "Every declared value, or every bin", searched | Distribution)(histogram)
     route("top", "The significant values, by count", searched)(top)
     route("frequency", "The values named", searched)(frequency)
     route("key-values", "Each key's frequency, mean and sum", KeyValues)(key_values)
     route("distribution", "Mean, quantiles and range counts", Distribution)(distribution)
+    route("itemsets", "Values that devices hold, alone or together", Itemsets)(itemsets)
     route("heatmap", "Cells that cover the bounds, as GeoJSON", Heatmap)(heatmap)
     route("series", "Values, a mean or quantiles over time", Series)(series)
     route("compare", "What rose or fell against a baseline", Comparison)(compare)

@@ -85,6 +85,7 @@ def _hints(url: str) -> str:
         f"  {url}/v1/metrics/new_words/top?k=20\n"
         f"  {url}/v1/metrics/startup_ms/distribution?q=0.5&group_by=platform\n"
         f"  {url}/v1/metrics/delay/key-values\n"
+        f"  {url}/v1/metrics/features/itemsets\n"
         f"  {url}/v1/metrics/location/heatmap\n"
         f"  {url}/openapi.json\n"
         f"  hubbub query emoji --url {url}"

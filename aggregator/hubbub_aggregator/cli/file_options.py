@@ -19,6 +19,12 @@ def _delimiter(text: str) -> str:
     return text
 
 
+def _separator(text: str) -> str:
+    if not text:
+        raise ArgumentTypeError("must be one or more characters, `space` or `tab`")
+    return {"space": " ", "tab": "\t", r"\t": "\t"}.get(text, text)
+
+
 def configure(parser: Parser) -> None:
     parser.add_argument(
         "file",
@@ -31,6 +37,7 @@ def configure(parser: Parser) -> None:
         "--column", "the values, keys or latitudes: a name, or a number from 1", metavar="COL"
     )
     parser.option("--value-column", "each key's number, or the longitudes", metavar="COL")
+    parser.option("--separator", "between a set's members in one cell", type=_separator)
     parser.option("--count-column", "how many people each row stands for", metavar="COL")
     parser.option("--user-column", "each user then reports once a window", metavar="COL")
     parser.option("--time-column", "when each row happened (default: now)", metavar="COL")
@@ -50,9 +57,9 @@ def configure(parser: Parser) -> None:
 
 
 def data_file(options: Namespace) -> DataFile:
-    return DataFile(
-        options.file, options.format, options.encoding, options.delimiter, options.header
-    )
+    # Lines such as `milk,eggs` would otherwise be taken for a table.
+    format = options.format or ("lines" if options.separator and not options.column else None)
+    return DataFile(options.file, format, options.encoding, options.delimiter, options.header)
 
 
 def batches(options: Namespace, file: DataFile, manifest: Manifest) -> Iterator[dict[str, Any]]:
@@ -69,6 +76,7 @@ def batches(options: Namespace, file: DataFile, manifest: Manifest) -> Iterator[
         options.time_column,
         labels,
         options.decimal,
+        options.separator,
     )
     fixed, times = (
         assignments(options.label),

@@ -10,7 +10,7 @@ from hubbub.transports.endpoint import Endpoint
 from hubbub_aggregator.cli.options import Parser, assignments
 from hubbub_aggregator.cli.text import inert
 from hubbub_sketches.errors import QueryError
-from hubbub_sketches.tabular import rows_of
+from hubbub_sketches.tabular import SELECTED, rows_of
 
 
 def configure(parser: Parser) -> None:
@@ -24,6 +24,7 @@ def configure(parser: Parser) -> None:
     parser.option("--value", "only this value; may be repeated", repeatable=True)
     parser.option("--quantile", "from 0 to 1; may be repeated", repeatable=True, metavar="Q")
     parser.option("--edge", "count between these; give two or more", repeatable=True)
+    parser.option("--size", "only itemsets of this many members", type=int, metavar="N")
     parser.option("--cells", "the most that a heatmap has", type=int, metavar="N")
     parser.option("--label", "only devices with it", repeatable=True, metavar="LABEL=VALUE")
     parser.option("--group-by", "one answer for each value", repeatable=True, metavar="LABEL")
@@ -39,7 +40,7 @@ def _question(options: Namespace, offered: list[str]) -> str:
     if options.value:
         return "frequency"
     if options.top is not None:
-        return "top"
+        return offered[0] if offered[0] in SELECTED else "top"
     if offered[0] == "frequency":
         raise QueryError(f"{options.metric} declares no values; name some with --value")
     return offered[0]
@@ -52,6 +53,8 @@ def _write_csv(answer: Mapping[str, Any]) -> None:
     writer = csv.DictWriter(sys.stdout, {name: None for row in rows for name in row} or ["value"])
     writer.writeheader()
     for row in rows:
+        if "members" in row:
+            row["members"] = json.dumps(row["members"], ensure_ascii=False)
         writer.writerow({k: inert(v) if isinstance(v, str) else v for k, v in row.items()})
 
 
@@ -63,9 +66,10 @@ def run(options: Namespace) -> None:
         f"/v1/metrics/{quote(options.metric, safe='')}",
     )
     question = _question(options, service.request(path)["questions"])
-    k = options.rows if options.top is None and question == "top" else options.top
+    k = options.rows if options.top is None and question in SELECTED else options.top
     single = {"from": options.start, "to": options.to, "step": options.step, "k": k}
-    single |= {"baseline": options.baseline, "cells": options.cells, **assignments(options.label)}
+    single |= {"baseline": options.baseline, "cells": options.cells, "size": options.size}
+    single |= assignments(options.label)
     repeated = {"value": options.value, "q": options.quantile, "edge": options.edge}
     query = [(name, str(value)) for name, value in single.items() if value is not None]
     for name, values in (*repeated.items(), ("group_by", options.group_by)):

@@ -2,6 +2,7 @@ import json
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,8 @@ def _people(options: Namespace, metric: Metric, receipt: Receipt) -> tuple[Any, 
         for batch in file_options.batches(options, file, manifest):
             keys = batch["values"].first if isinstance(batch["values"], Paired) else batch["values"]
             if isinstance(keys, Coded) and len(seen) < _MOST_NAMES:
-                seen.update(dict.fromkeys(canonical(keys.values)))
+                texts = chain(*keys.values) if manifest.cells == ("set",) else keys.values
+                seen.update(dict.fromkeys(canonical(list(texts))))
             yield Rows.read(manifest, **batch).timed(receipt.left_out)
 
     parts = []

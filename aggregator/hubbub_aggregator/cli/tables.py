@@ -122,6 +122,12 @@ def _notes(answer: Row) -> Iterable[str]:
         yield "TrieHH releases no counts, so these are in alphabetical order."
     if answer.get("detection_floor"):
         yield f"Shares under {percent(answer['detection_floor'])} may be lost in the noise."
+    for name, what in (("truncation", "values"), ("itemset_truncation", "itemsets")):
+        if (cut := answer.get(name)) and cut["hidden"] is not None:
+            yield (
+                f"Truncation at {cut['length']} hides {percent(cut['hidden'])} "
+                f"({between(cut['low'], cut['high'], percent)}) of the {what} that devices hold."
+            )
     if "clamped_to" in answer:
         lowest, highest = answer["clamped_to"]
         yield f"Figures are of values clamped to {between(lowest, highest, real)}."

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hubbub_aggregator.files import DataFile
+from hubbub_aggregator.files.members import sets_in
 from hubbub_aggregator.files.numerals import NumberReader, counts_in
 from hubbub_sketches.arrays import Array
 from hubbub_sketches.columns import Coded, Paired
@@ -37,6 +38,7 @@ class Columns:
     times: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     decimal: str | None = None
+    separator: str | None = None
 
     def _roles(self, manifest: Manifest) -> dict[str, str]:
         """Roles are `send`'s arguments, and "label <name>"."""
@@ -50,6 +52,10 @@ class Columns:
             need = "needs" if roles["numbers"] is None else "has no use for"
             raise InputError(
                 f"{manifest.name} is a {manifest.kind} metric, which {need} --value-column"
+            )
+        if self.separator and manifest.cells != ("set",):
+            raise InputError(
+                f"{manifest.name} is a {manifest.kind} metric, which has no use for --separator"
             )
         roles = {role: column for role, column in roles.items() if column is not None}
         if roles and "values" not in roles:
@@ -73,6 +79,8 @@ class Columns:
                 kept = _less(kept, cells["counts"] >= 0, file, "bad_count")
             if declared:
                 cells["values"] = _blanked(cells["values"], declared)
+            if manifest.cells == ("set",):
+                cells["values"] = sets_in(cells["values"], self.separator)
             if self.users:
                 cells["users"] = _blanked(cells["users"], frozenset())
             yield _arguments(cells if kept.all() else {r: c[kept] for r, c in cells.items()})

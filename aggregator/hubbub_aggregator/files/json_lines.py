@@ -13,7 +13,7 @@ from hubbub_sketches.errors import InputError
 _decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
 
 
-def _parsed(line: str) -> Any:
+def parsed(line: str) -> Any:
     try:
         return _decode(line)
     except (ValueError, RecursionError):
@@ -28,7 +28,7 @@ def batches(
         lines = [line for line in chunk.split("\n") if line.strip()]
         if not keys and (chunk.lstrip()[0] == "[" or lines[0].strip() == "{"):
             raise InputError("it is one JSON document; write it as JSON Lines, one object a line")
-        rows = [row for row in map(_parsed, lines) if isinstance(row, dict)]
+        rows = [row for row in map(parsed, lines) if isinstance(row, dict)]
         left_out["not_json"] += len(lines) - len(rows)
         if not keys:
             if not rows:

@@ -12,6 +12,7 @@ from hubbub_sketches.kinds import (
     numeric,
     quadtree,
 )
+from hubbub_sketches.kinds.itemsets import mining, psfo
 from hubbub_sketches.kinds.strings import prefix_tree, prefixes, puzzle, triehh
 from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.reading import Reading
@@ -42,6 +43,10 @@ KINDS = {
     ),
     "numeric": _by_mechanism(
         Kind(numeric.NumericDefinition, numeric.NumericManifest, distribution.NumericReading)
+    ),
+    "itemset": _by_mechanism(
+        Kind(psfo.PsfoDefinition, psfo.PsfoManifest, psfo.PsfoReading),
+        Kind(mining.MiningDefinition, mining.MiningManifest),
     ),
     "heatmap": _by_mechanism(
         Kind(heatmap.HeatmapDefinition, heatmap.HeatmapManifest, quadtree.HeatmapReading)

@@ -1,6 +1,5 @@
 """Kind `key_value`: a device reports one of its keys, with its number rounded to a sign."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from operator import itemgetter
@@ -23,13 +22,11 @@ from hubbub_sketches.oracles.grr import RandomizedResponse
 from hubbub_sketches.oracles.hashed import Hashed
 from hubbub_sketches.oracles.projective import Projective
 from hubbub_sketches.oracles.rulers import Rulers
-from hubbub_sketches.oracles.subset import best_subset_size, subset_variance
 from hubbub_sketches.oracles.ternary import MOST_KEYS, Ternary
 from hubbub_sketches.report import Draws
-from hubbub_sketches.sets import Sets
+from hubbub_sketches.sets import MaxItems, Sets, amplified, amplified_if_best, spent_on_sample
 from hubbub_sketches.texts import is_missing
 
-MaxItems = Annotated[int, Field(ge=1, le=256)]
 SignedOracle = RandomizedResponse | Projective | Rulers | Hashed | Ternary
 
 _MEMBER = np.dtype([("key", "u8"), ("number", "f8")])
@@ -84,10 +81,7 @@ class KeyValueManifest(ListingManifest):
 
     @property
     def spent(self) -> float:
-        """Sampling from a padded set amplifies privacy, but only under plain GRR."""
-        if isinstance(self.sections[0], RandomizedResponse):
-            return math.log1p(math.expm1(self.sections[0].epsilon) / self.max_items)
-        return self.sections[0].epsilon
+        return spent_on_sample(self.sections[0], self.max_items)
 
     @property
     def questions(self) -> list[str]:
@@ -158,11 +152,10 @@ class KeyValueDefinition(DeclaresValues):
             if keys > MOST_KEYS:
                 raise ValueError(f"values: pckv-ue takes under {MOST_KEYS:,} keys; use auto")
             return Ternary.design(self.epsilon, keys)
-        amplified = math.log1p(self.max_items * math.expm1(self.epsilon))
-        best = subset_variance(self.epsilon, 2 * keys, best_subset_size(self.epsilon, 2 * keys))
-        if self.mechanism == "pckv-grr" or subset_variance(amplified, 2 * keys, 1) <= best:
-            return RandomizedResponse.design(amplified, 2 * keys)
-        return best_listed(self.epsilon, 2 * keys)
+        if self.mechanism == "pckv-grr":
+            return amplified(self.epsilon, 2 * keys, self.max_items)
+        plain = amplified_if_best(self.epsilon, 2 * keys, self.max_items)
+        return plain or best_listed(self.epsilon, 2 * keys)
 
     def resolve(self, name: str) -> KeyValueManifest:
         return KeyValueManifest(**self.manifest_fields(name), sections=(self._oracle(name),))

@@ -67,6 +67,20 @@ def source_for(domain: Domain, lookup: Lookup, one_each: bool = True) -> Source:
     return OpenSource(domain, lookup)
 
 
+def asked_of(versions: Sequence[ListingManifest], values: Iterable[Any]) -> list[str]:
+    """The values as texts, each of which some version must be able to report."""
+    texts = canonical(as_list(values))
+    if not texts or NULL in texts:
+        raise QueryError("name one or more values, none of them blank")
+    known = np.any([m.domain.lists(m.domain.items(texts)) for m in versions], 0)
+    if not known.all():
+        raise QueryError(
+            f"{texts[int(known.argmin())]!r:.80} is not a declared value of {versions[0].name}"
+            + ("" if versions[0].interactive else "; it is counted under 'other' in the histogram")
+        )
+    return texts
+
+
 M = TypeVar("M", bound=ListingManifest)
 A = TypeVar("A", bound=Searched[Any])
 
@@ -109,18 +123,7 @@ class ListingReading(FrequencyReading[M], Generic[M, A]):
         return self.answer(table.pick(rows), alpha, **self.summary(tried))
 
     def frequency(self, values: Iterable[Any]) -> A:
-        texts = canonical(as_list(values))
-        if not texts or NULL in texts:
-            raise QueryError("name one or more values, none of them blank")
-        known = np.any(
-            [m.domain.lists(m.domain.items(texts)) for m in (self.current, *self.used)], 0
-        )
-        if not known.all():
-            raise QueryError(
-                f"{texts[int(known.argmin())]!r:.80} is not a declared value of "
-                f"{self.current.name}; it is counted under 'other' in the histogram"
-            )
-        return self.measured(texts)
+        return self.measured(asked_of([self.current, *self.used], values))
 
     def comparable(self) -> Sequence[str]:
         return self.declared

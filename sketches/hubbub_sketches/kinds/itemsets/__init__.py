@@ -1,0 +1,1 @@
+"""Kind `itemset`: each device holds a set of values."""
