@@ -73,13 +73,17 @@ def mechanisms(words):
 def against_pem(words, runs=3):
     six = Counter({w: count for w, count in words.items() if len(w) == 6 and w.isalpha()})
     values, truth = sample(six, 200_000, 0)
-    theirs = [peer("heavy_hitters", values=values, k=20) for _ in range(runs)]
-    their_f1 = np.mean([f1(result["words"], truth, 20) for result in theirs])
-    their_seconds = np.median([result["seconds"] for result in theirs])
+    theirs = {}
+    for oracle, title in {"hcms": "HCMS", "cms": "CMS", "flh": "a sketch of FastLH"}.items():
+        results = [peer("heavy_hitters", values=values, k=20, oracle=oracle) for _ in range(runs)]
+        score = np.mean([f1(result["words"], truth, 20) for result in results])
+        theirs[title] = score, np.median([result["seconds"] for result in results])
+        row(f"pure-ldp's PEM over {title}: F1 at 20", f"{score:.2f} in {theirs[title][1]:.0f} s")
+    their_f1, their_seconds = max(f for f, _ in theirs.values()), min(s for _, s in theirs.values())
     our_f1 = scores(six, devices=200_000, metric=lambda run: define(run, max_bytes=6))[0]
     metric = define(max_bytes=6)
     seconds = cpu_seconds(lambda: metric.simulate(values).top(20))
-    what, ratio = "200,000 six-letter words against pure-ldp's PEM", our_f1 / their_f1
+    what, ratio = "200,000 six-letter words against the best of those", our_f1 / their_f1
     row(
         f"{what}: F1 at 20",
         f"{ratio:.2f}x ({our_f1:.2f} against {their_f1:.2f})",
@@ -88,7 +92,7 @@ def against_pem(words, runs=3):
     )
     ratio = their_seconds / seconds
     measured = f"{ratio:.0f}x ({seconds:.2f} s against {their_seconds:.1f} s)"
-    row("the same: encode, merge and find", measured, "15x", ratio >= 15)
+    row("encode, merge and find, against the fastest of those", measured, "15x", ratio >= 15)
 
 
 def latency(words):
