@@ -50,7 +50,7 @@ def round_number(key: str) -> int:
 
 
 class Catalog:
-    """Safe to read from any thread. Its keys are listed in docs/formats.md."""
+    """Safe to read from any thread. Its keys are listed in docs/storage.md."""
 
     def __init__(self, table: Table) -> None:
         self._table = table

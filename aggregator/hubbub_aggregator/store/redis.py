@@ -1,4 +1,4 @@
-"""Keys are listed in docs/formats.md. A transaction's keys share one {hash tag}."""
+"""Keys are listed in docs/storage.md. A transaction's keys share one {hash tag}."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
