@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+JS := producers/js
 
-.PHONY: install demo test lint bench services services-stop lock
+.PHONY: install demo test test-js js lint bench services services-stop lock
 
 install: .venv/installed
 
@@ -17,6 +18,18 @@ install: .venv/installed
 	.venv-peers/bin/pip install -q -r $<
 	touch $@
 
+$(JS)/node_modules/.package-lock.json: $(JS)/package-lock.json
+	$(PYTHON) -c "from tools.services import require; require('npm')"
+	cd $(JS) && npm ci --ignore-scripts --no-audit --no-fund
+
+$(JS)/dist/hubbub.min.js: $(JS)/node_modules/.package-lock.json $(wildcard $(JS)/src/*.ts $(JS)/src/*/*.ts)
+	cd $(JS) && npm run build
+
+js: $(JS)/dist/hubbub.min.js
+
+test-js: $(JS)/node_modules/.package-lock.json
+	cd $(JS) && npm test
+
 demo: install
 	$(BIN)/hubbub demo
 
@@ -26,7 +39,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+test: lint test-js
 	$(BIN)/python tools/services.py run $(BIN)/pytest $(ARGS)
 
 bench: install .venv-peers/installed

@@ -22,7 +22,7 @@ class Front:
             allow_origins=["*"],
             allow_methods=["GET", "POST"],
             allow_headers=["If-None-Match"],
-            expose_headers=["ETag", "Retry-After"],
+            expose_headers=["Date", "ETag", "Retry-After"],
             max_age=86_400,
         )
 
