@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from hubbub.catalog import Catalog, Table
 from hubbub.errors import UnavailableError
-from hubbub_aggregator.exporting import MOST_VALUES, Sample, samples_of
+from hubbub_aggregator.exporting import MOST_CELLS, MOST_VALUES, Sample, samples_of
 from hubbub_aggregator.history import History
 from hubbub_aggregator.log import Log
 from hubbub_aggregator.queries import Queries
@@ -30,6 +30,8 @@ def usual_question(manifest: Manifest) -> Question:
     name = manifest.questions[0]
     if name == "frequency":
         return Question("measured", ((),))
+    if name == "heatmap":
+        return Question(name, (MOST_CELLS,))  # a coarser map, and not one with holes
     if name in SELECTED or len(getattr(manifest, "values", None) or ()) > MOST_VALUES:
         return Question(name if name in SELECTED else "top", (MOST_VALUES,))
     return Question(name.replace("-", "_"))
