@@ -3,7 +3,16 @@
 import sys
 from importlib import import_module
 
-SECTIONS = ("oracles", "accuracy", "heavy_hitters", "means", "itemsets", "heatmaps", "service")
+SECTIONS = (
+    "oracles",
+    "accuracy",
+    "heavy_hitters",
+    "means",
+    "itemsets",
+    "heatmaps",
+    "service",
+    "sizing",
+)
 
 if unknown := set(sys.argv[1:]) - set(SECTIONS):
     sys.exit(f"no section {min(unknown)}; choose from {', '.join(SECTIONS)}")
