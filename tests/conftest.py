@@ -32,12 +32,16 @@ def installed(name):
         missing(str(advice))
 
 
-@pytest.fixture
-def namespace():
+def require_back_ends():
     for port in (19092, 16379):
         with socket.socket() as probe:
             if probe.connect_ex(("127.0.0.1", port)):
                 missing(f"nothing answers on port {port}; run `make services`")
+
+
+@pytest.fixture
+def namespace():
+    require_back_ends()
     with fresh_namespace() as name:
         yield name
 

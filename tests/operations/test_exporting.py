@@ -53,13 +53,14 @@ def test_a_value_too_long_for_a_label_is_counted_as_omitted():
         {"kind": "numeric", "range": [0, 1]},
         {"kind": "numeric", "range": [0, 1], "mechanism": "one-bit"},
         {"kind": "heatmap"},
+        {"kind": "itemset", "values": ["a", "b"], "max_items": 2},
     ],
     ids=str,
 )
 @pytest.mark.parametrize("reports", [0, 1000])
 def test_every_kind_exports_and_what_is_withheld_is_absent(fields, reports):
-    value = {"key_value": ("a", 1), "numeric": 0.5, "heatmap": (10, 10)}.get(fields["kind"], "a")
-    _, series = scraped([value] * reports, **fields)
+    values = {"key_value": ("a", 1), "numeric": 0.5, "heatmap": (10, 10), "itemset": ["a", "b"]}
+    _, series = scraped([values.get(fields["kind"], "a")] * reports, **fields)
     assert (series["reports"][0].value, series["withheld"][0].value) == (reports, not reports)
     if not reports:
         assert not series.keys() & {"active", "count", "share", "mean", "quantile", "bin_share"}
