@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +16,20 @@ from benchmarks.load import flood
 from benchmarks.measuring import peak_megabytes, process_cpu, row
 from benchmarks.oracles import NAMES
 from hubbub import Producer
+from hubbub.admission import Lanes
 from hubbub.transports.endpoint import Endpoint
+from hubbub.transports.topics import Cluster, TopicWriter
 from hubbub_aggregator.store.redis import RedisStore
-from tests.servers import KAFKA, REDIS, Served, cluster_options, eventually, fresh_namespace
+from hubbub_sketches.wire import Slot, Upload, pack
+from tests.servers import (
+    KAFKA,
+    REDIS,
+    Served,
+    cluster_options,
+    delete_keys,
+    eventually,
+    fresh_namespace,
+)
 
 HISTOGRAM = {"kind": "histogram", "epsilon": 4, "values": NAMES}
 PARTITIONS = range(12)
@@ -79,6 +90,60 @@ def aggregator_rate(reports=300_000_000):
     row("its peak memory", f"{peak:.0f} MB", "300 MB", peak < 300)
 
 
+def write_device_uploads(namespace, manifest, uploads, a_record):
+    """Records as gateways pack them, in which every report has an ID of its own."""
+    slot, random = (
+        Slot(manifest.fingerprint, manifest.window_of(time.time())),
+        np.random.default_rng(4),
+    )
+    model = pack([Upload(bytes(16), {slot: bytes(4)})] * a_record)
+    head, lengths = model[: -24 * a_record], model[-8 * a_record : -4 * a_record]
+    with closing(TopicWriter(Cluster(KAFKA, namespace), Lanes(len(PARTITIONS), 3))) as writer:
+        for _ in range(uploads // (a_record * 1200)):
+            ids = random.integers(1 << 63, size=(1200, 2 * a_record))
+            cells = random.integers(manifest.layout.size, size=(1200, a_record), dtype="u4")
+            writer.append(
+                [
+                    (i % 12, head + ids[i].tobytes() + lengths + cells[i].tobytes())
+                    for i in range(1200)
+                ]
+            )
+
+
+def aggregators_cpu(start, namespace, ends, copies):
+    """CPU seconds that so many spend on the whole topic, from an empty store."""
+    with ExitStack() as running, closing(RedisStore(REDIS, namespace)) as store:
+        processes = [running.enter_context(start("aggregator")).process for _ in range(copies)]
+        catch_up(namespace, ends)
+        time.sleep(5)  # the group settles
+        before = [process_cpu(process.pid) for process in processes]
+        delete_keys(namespace)  # each then reads its share again
+        catch_up(namespace, ends)
+        assert not any(head.duplicates or head.garbage for head in store.heads(PARTITIONS))
+        spent = [process_cpu(p.pid) - cpu for p, cpu in zip(processes, before, strict=True)]
+        for process in processes:
+            process.terminate()
+            process.wait()
+    return spent
+
+
+def device_upload_rate(uploads=12_000_000):
+    for a_record in (500, 50):
+        with deployment() as (namespace, start):
+            with start("gateway") as gateway:
+                manifest = Producer(gateway.url).manifest("m")
+            write_device_uploads(namespace, manifest, uploads, a_record)
+            _, ends = bare_read(namespace)
+            (alone,) = aggregators_cpu(start, namespace, ends, 1)
+            what = f"one aggregator, single-report uploads packed {a_record} a record"
+            rate = uploads / alone / 1e6
+            row(what, f"{rate:.1f} million a CPU-second", "2 million", rate >= 2)
+            gain = alone / max(aggregators_cpu(start, namespace, ends, 2))
+            row(
+                "two against one, by the busier one's CPU time", f"{gain:.2f}x", "1.8x", gain >= 1.8
+            )
+
+
 def request_rates(url, pid, manifest, seconds=6):
     """A second, and a second of the server's CPU."""
     flood(url, manifest, 1)
@@ -127,5 +192,6 @@ def visibility(seconds=30):
 
 def run():
     aggregator_rate()
+    device_upload_rate()
     gateway_rate()
     visibility()
