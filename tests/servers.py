@@ -1,5 +1,6 @@
 """Real servers for tests and benchmarks: the back ends, and Hubbub as a process."""
 
+import json
 import os
 import re
 import signal
@@ -8,6 +9,7 @@ import sys
 import time
 import uuid
 from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import redis
@@ -28,6 +30,17 @@ def eventually(check, seconds=30):
         assert time.monotonic() < deadline, f"still false after {seconds} seconds"
         time.sleep(0.02)
     return result
+
+
+def fetch(url, path, body=None, headers=None, method=None):
+    """The reply, and its JSON or text."""
+    with closing(HTTPConnection(url.removeprefix("http://"), timeout=60)) as connection:
+        connection.request(method or ("GET" if body is None else "POST"), path, body, headers or {})
+        reply = connection.getresponse()
+        text = reply.read().decode(errors="replace")
+    return reply, json.loads(text) if text and "json" in reply.headers[
+        "Content-Type"
+    ] else text or None
 
 
 def answer_with(url, path, reports, **query):

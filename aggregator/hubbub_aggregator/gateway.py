@@ -67,8 +67,7 @@ class Gateway:
     async def take(self, scope: Scope, receive: Receive, send: Send, bulk: bool) -> None:
         """Without `bulk`, an upload is a device's: one report a metric."""
         chunks: list[bytes] = []
-        held, more, deadline = _REQUEST_BYTES, True, time.monotonic() + _BODY_SECONDS
-        self.buffered += held
+        held, more, deadline = 0, True, time.monotonic() + _BODY_SECONDS
         try:
             if not bulk:
                 self._rate.take()
@@ -76,9 +75,10 @@ class Gateway:
                 message = await (_in_time(receive, deadline) if chunks else receive())
                 if message["type"] == "http.disconnect":
                     return
-                chunks.append(chunk := message["body"])
-                held += len(chunk)
-                self.buffered += len(chunk)
+                size = len(message["body"]) + (0 if chunks else _REQUEST_BYTES)
+                chunks.append(message["body"])
+                held += size
+                self.buffered += size
                 if held > MAX_UPLOAD_BYTES + _REQUEST_BYTES:
                     raise Problem(413, f"an upload may have at most {MAX_UPLOAD_BYTES:,} bytes")
                 if self.buffered > BUFFER_BYTES:

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from hubbub_aggregator.access import Access
 from hubbub_aggregator.api import make_app
@@ -17,6 +18,28 @@ from hubbub_sketches.definition import Definition
 from hubbub_sketches.errors import HubbubError
 
 _BACKLOG = 4096
+_LONGEST_HEAD = 1 << 17
+
+
+class _BoundedHeads(HttpToolsProtocol):
+    """uvicorn would keep a request's headers however long they grew."""
+
+    _head: int | None = 0  # bytes read since the last request ended; None within a body
+
+    def data_received(self, data: bytes | memoryview) -> None:
+        if self._head is not None:
+            self._head += len(data)
+        super().data_received(data)
+        if self._head and self._head > _LONGEST_HEAD and not self.transport.is_closing():
+            self.send_400_response(f"headers may have at most {_LONGEST_HEAD:,} bytes")
+
+    def on_headers_complete(self) -> None:
+        self._head = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head = 0
+        super().on_message_complete()
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -33,6 +56,7 @@ def serving_app(app: ASGIApp, listener: socket.socket) -> Iterator[str]:
     """Yields the URL. On leaving, requests under way are answered first."""
     config = uvicorn.Config(
         app,
+        http=_BoundedHeads,
         lifespan="off",
         ws="none",
         backlog=_BACKLOG,

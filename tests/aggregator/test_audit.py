@@ -18,6 +18,8 @@ FIELDS = {
     "heavy_hitters": {"max_bytes": 4},
     "key_value": {"values": list("abc"), "range": [0, 1]},
     "numeric": {"range": [0, 1]},
+    "heatmap": {"depth": 2},
+    "itemset": {"values": list("abc"), "max_items": 2},
 }
 SMALL = {"cms": {"k": 4, "m": 16}, "hcms": {"k": 4, "m": 16}}
 
@@ -45,7 +47,7 @@ def test_clopper_pearson_limits():
 
 @pytest.mark.parametrize(("kind", "mechanism"), [(k, m) for k in KINDS for m in KINDS[k]])
 def test_every_mechanism_passes_with_a_bound_near_its_epsilon(kind, mechanism):
-    verdict = audit(manifest_for(mechanism, kind), reports=60_000)
+    verdict = audit(manifest_for(mechanism, kind), reports=150_000)
     assert verdict.faults == []
     assert verdict.exact <= 2
     if kind != "heavy_hitters":  # its million cells need more reports than a test can spare

@@ -1,7 +1,5 @@
-import json
 import time
 from datetime import datetime
-from http.client import HTTPConnection
 
 import pytest
 
@@ -10,7 +8,7 @@ from hubbub.transports.http import HttpTransport
 from hubbub_aggregator.ranges import parse_range
 from hubbub_sketches.wire import Slot, Upload
 from tests.pipeline import cells_upload
-from tests.servers import answer_with, eventually
+from tests.servers import answer_with, eventually, fetch
 
 METRICS = {
     "emoji": {"kind": "histogram", "epsilon": 4, "values": ["a", "b", "c"]},
@@ -21,15 +19,6 @@ METRICS = {
 @pytest.fixture
 def url(serve, embedded):
     return serve(embedded, METRICS)
-
-
-def fetch(url, path, body=None, headers=None):
-    connection = HTTPConnection(url.removeprefix("http://"))
-    connection.request("GET" if body is None else "POST", path, body, headers or {})
-    reply = connection.getresponse()
-    content = reply.read()
-    connection.close()
-    return reply, json.loads(content or "null")
 
 
 def test_answers_have_the_documented_shape(serve, backend):
