@@ -147,6 +147,7 @@ function heavyHitters(fields: Fields): Kind {
     levels.count === maxBytes && levels.oracles.map((oracle) => oracle.name).join() === "hashed",
     "its levels do not match max_bytes",
   );
+  const multipliers = Array.from({ length: maxBytes + 1 }, (_, i) => salt(0, i));
   const wordOf = (value: unknown) => (casefold ? folded(canonical(value)) : canonical(value));
   return {
     section: levels,
@@ -156,7 +157,7 @@ function heavyHitters(fields: Fields): Kind {
       const symbols = excluded.has(word) ? [] : symbolsOf(word, maxBytes);
       const prefixAt = (level: number) => {
         let key = 0n;
-        for (let i = 0; i < level + 2; i++) key += BigInt(symbols[i] ?? END) * salt(0, i);
+        for (let i = 0; i < level + 2; i++) key += BigInt(symbols[i] ?? END) * multipliers[i];
         return wrap(key);
       };
       return levels.draw(prefixAt, noise);

@@ -5,7 +5,9 @@ import { InputError } from "./errors.js";
 // Listed, because languages disagree on what else is white space.
 const SPACE = " \t\n\v\f\r\xa0";
 
-export const utf8 = (text: string): Uint8Array<ArrayBuffer> => new TextEncoder().encode(text);
+const ENCODER = new TextEncoder();
+
+export const utf8 = (text: string): Uint8Array<ArrayBuffer> => ENCODER.encode(text);
 
 export const hex = (bytes: Uint8Array): string =>
   Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");

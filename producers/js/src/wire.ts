@@ -13,11 +13,14 @@ export interface Entry {
   report: Uint8Array;
 }
 
-const littleEndian = (number: number, bytes: number) =>
-  Array.from({ length: bytes }, (_, i) => Number((BigInt(number) >> BigInt(8 * i)) & 255n));
+function littleEndian(number: number, count: number): number[] {
+  const bytes = [];
+  for (; bytes.length < count; number = Math.floor(number / 256)) bytes.push(number & 255);
+  return bytes;
+}
 
 export const reportBytes = (group: number | undefined, [index, bits]: Draw): Uint8Array =>
-  Uint8Array.from([
+  new Uint8Array([
     ...(group === undefined ? [] : littleEndian(group, 2)),
     ...littleEndian(index, bits ? 2 : 4),
     ...(bits ?? []),
