@@ -23,6 +23,7 @@ KAFKA_PORT, CONTROLLER_PORT, REDIS_PORT = 19092, 19093, 16379
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "hubbub"
 DEBIAN_PACKAGES = {
     "chromium": "chromium",
+    "curl": "curl",
     "java": "default-jre-headless",
     "mvn": "maven",
     "node": "nodejs",

@@ -106,7 +106,11 @@ class Client:
             rank, now, sample = _rank(), self._clock(), self._samples.get(metric)
             if self._strict:
                 self._check(metric, value)
-            if sample is None or rank < sample.bar or not sample.start <= now < sample.stop:
+            if (
+                sample is None
+                or not sample.start <= now < sample.stop
+                or not (rank >= sample.bar or sample.would_ignore(rank, value))
+            ):
                 self._recorder.add(metric, rank, now, plain(value, self._complain))
         except Exception as error:
             if self._strict:

@@ -1,5 +1,9 @@
-from hubbub.receipt import Receipt
+from typing import TYPE_CHECKING
+
 from hubbub_sketches.errors import HubbubError
+
+if TYPE_CHECKING:  # dataclasses would slow the import of Client
+    from hubbub.receipt import Receipt
 
 __all__ = ["DeliveryError", "HubbubError", "RefusedError", "StateError", "UnavailableError"]
 
@@ -27,7 +31,7 @@ class StateError(HubbubError):
 class DeliveryError(HubbubError):
     """Sending stopped part of the way. `receipt` says how far it got."""
 
-    def __init__(self, cause: Exception | str, receipt: Receipt) -> None:
+    def __init__(self, cause: Exception | str, receipt: "Receipt") -> None:
         doubt = f"; {receipt.unconfirmed:,} more may have arrived" if receipt.unconfirmed else ""
         super().__init__(f"{cause}. Before that, {receipt.sent:,} reports were sent{doubt}")
         self.receipt = receipt

@@ -10,13 +10,14 @@ from operator import itemgetter
 
 from hubbub.device.ledger import EVERYTHING
 from hubbub.device.terms import Offer, Terms
-from hubbub.device.values import MOST_VALUES, Plain
+from hubbub.device.values import LONGEST_TEXT, MOST_VALUES, Plain
 from hubbub_sketches.texts import canonical, folded
 
 Event = tuple[float, float, Plain]  # rank, time, value
 
 _UNKNOWN_SPAN = 3600  # seconds, while a metric's window is not known
 _MOST_UNKNOWN, _MOST_UNSAVED = 64, 1024
+_NONE: Event = (1, 0, None)
 _NOTHING: frozenset[str] = frozenset()
 
 
@@ -34,6 +35,15 @@ class Sample:
         self._kept: dict[Hashable, Event] = {}
         self.bar = 1.0  # a rank from here up changes nothing
         self.changed = False
+
+    def would_ignore(self, rank: float, value: object) -> bool:
+        """A quick look at an event as the app gave it, which spares most the cost of `offer`."""
+        if type(value) is str:
+            short = len(value) <= LONGEST_TEXT
+            return short and (value in self._excluded or self._kept.get(value, _NONE)[0] <= rank)
+        if type(value) is tuple and len(value) == 2 and type(value[0]) is str:
+            return type(value[1]) in (int, float) and self._kept.get(value[:1], _NONE)[0] <= rank
+        return False
 
     def offer(self, rank: float, moment: float, value: Plain) -> None:
         if not isinstance(value, tuple):
