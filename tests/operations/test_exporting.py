@@ -42,6 +42,14 @@ def test_a_value_too_long_for_a_label_is_counted_as_omitted():
     assert series["values_omitted"][0].value == 1
 
 
+def test_an_item_set_is_one_series_named_after_its_members():
+    sets = [["a", "b"], ["c"]] * 10_000
+    answer, series = scraped(sets, kind="itemset", values=["a", "b", "c"], mechanism="svsm")
+    shares = {sample.labels["value"]: sample.value for sample in series["share"]}
+    assert shares == {item.value: item.share for item in answer.items}
+    assert "a + b" in shares
+
+
 @pytest.mark.parametrize(
     "fields",
     [
