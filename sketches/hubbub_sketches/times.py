@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import partial
+from itertools import repeat
+from operator import attrgetter, itemgetter, sub
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -15,6 +17,7 @@ from hubbub_sketches.columns import convert
 from hubbub_sketches.errors import InputError
 from hubbub_sketches.texts import NO_VALUE, is_missing
 
+_EPOCH = datetime(1970, 1, 1)
 _LATEST = 1e11  # seconds: the year 5138. Larger numbers are in a finer unit.
 
 
@@ -58,10 +61,27 @@ def _seconds(zone: tzinfo, pattern: str | None, value: Any) -> float:
     raise InputError(f"{value!r:.60} is not a time")
 
 
+def _of_one_form(texts: Sequence[Any], zone: tzinfo) -> Iterable[float]:
+    """Unix times, or ISO 8601 with dashes, with no Python call a row. Raises for other columns."""
+    if "".join(texts).replace(".", "").isdecimal() and 8 not in map(len, texts):
+        return map(float, texts)
+    if set(map(itemgetter(4), texts)) != {"-"}:
+        raise ValueError
+    moments = list(map(datetime.fromisoformat, texts))
+    if all(map(attrgetter("tzinfo"), moments)):
+        return map(datetime.timestamp, moments)
+    if zone is UTC:
+        return map(timedelta.total_seconds, map(sub, moments, repeat(_EPOCH)))
+    return (m.timestamp() if m.tzinfo else m.replace(tzinfo=zone).timestamp() for m in moments)
+
+
 def seconds_in(column: Iterable[Any], zone: tzinfo = UTC, pattern: str | None = None) -> Floats:
     """NaN where a time is missing. `zone` is for times that name none."""
 
     def read(values: Sequence[Any]) -> Floats:
+        with suppress(TypeError, ValueError, IndexError):
+            if not pattern:
+                return np.fromiter(_of_one_form(values, zone), np.float64, len(values))
         return np.fromiter(map(partial(_seconds, zone, pattern), values), np.float64, len(values))
 
     dtype: Any = getattr(column, "dtype", None)

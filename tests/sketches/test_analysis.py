@@ -113,6 +113,22 @@ def test_times_in_any_form(column):
     assert seconds_in(column, zone_named("Europe/Berlin")).tolist() == [NOON]
 
 
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin"])
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["2027-01-31", "2027-10-31T02:30:00.5"],
+        ["2027-01-31T12:00Z", "2027-01-31 12:00+09:00"],
+        ["2027-01-31T12:00Z", "2027-01-31 12:00"],
+        ["1701011200000", "1800000000.5"],
+        ["1800000000", "20270131"],
+    ],
+)
+def test_a_column_of_one_form_reads_as_its_rows_would(texts, zone):
+    row_by_row = seconds_in([*texts, None], zone_named(zone))[:-1]
+    assert seconds_in(texts, zone_named(zone)).tolist() == row_by_row.tolist()
+
+
 def test_dates_blanks_and_ambiguous_times():
     found = seconds_in([date(2027, 1, 31), "20270131", None, "NA", pd.NaT])
     assert found[:2].tolist() == [NOON - 43_200] * 2 and np.isnan(found[2:]).all()

@@ -1,6 +1,7 @@
 """From a file's cells to the columns that `Producer.send` takes."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,8 +21,9 @@ _NOT_AVAILABLE = {"NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", "\\N"}
 def _blanked(column: Coded, declared: frozenset[str]) -> Coded:
     """NA and its like mean no value, unless the metric declares them: NA is also Namibia."""
     markers = _NOT_AVAILABLE - declared
-    if markers.isdisjoint(cell for cell in column.values if isinstance(cell, str)):
-        return column
+    with suppress(TypeError):  # a cell may be a list
+        if markers.isdisjoint(column.values):
+            return column
     return Coded(
         [None if isinstance(c, str) and c in markers else c for c in column.values], column.codes
     )
