@@ -6,7 +6,7 @@ from importlib import import_module
 
 from benchmarks.measuring import HERE
 
-LIBRARY = ("oracles", "accuracy", "heavy_hitters", "means", "itemsets", "heatmaps")
+LIBRARY = ("oracles", "mechanisms", "accuracy", "heavy_hitters", "means", "itemsets", "heatmaps")
 PRODUCT = ("client", "commands", "queries", "service", "sizing", "interfaces")
 SECTIONS = (*LIBRARY, *PRODUCT)
 

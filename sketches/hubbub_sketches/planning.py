@@ -101,11 +101,12 @@ def _forged_report(manifest: Manifest) -> float:
     if manifest.central:
         return float((1 << 32) / section.sample)
     weights = getattr(section, "weights", [1])
-    oracle = section.at(len(weights) - 1) if hasattr(section, "weights") else section
+    level = 0 if manifest.kind == "itemset" else len(weights) - 1  # its other level is of sizes
+    oracle = section.at(level) if hasattr(section, "weights") else section
     counters = np.zeros(oracle.part.size, np.int64)
     counters[-1] = 1
     grain = float(oracle.decode(counters)(np.arange(2)).grain[0]) * getattr(oracle, "hashes", 1)
-    return float(grain * sum(weights) / weights[-1] * getattr(manifest, "max_items", 1))
+    return float(grain * sum(weights) / weights[level] * getattr(manifest, "max_items", 1))
 
 
 def _storage(metric: Metric, devices: int) -> int:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from hubbub import Producer
+from hubbub import Client, Producer
 from hubbub.errors import RefusedError
 from hubbub.transports.http import HttpTransport
 from hubbub_aggregator.cli import main
@@ -86,6 +86,24 @@ def test_a_user_reports_a_place_inside_the_bounds_if_they_have_one(serve, embedd
         places = [(0, 0)] * 500 + [(48.85, 2.35)] * 500 + [None] * 500
         receipt = producer.send("where", places, users=users, labels={"os": "ios"})
     assert (receipt.sent, receipt.notes) == (500, {})
+
+
+def test_a_device_reports_its_place_and_pools_its_set(serve, embedded, tmp_path):
+    certain = {"epsilon": 20, "min_reports": 0}  # a report is then as good as never a lie
+    pooled = {"mechanism": "svim", "max_items": 4, "window": "1h"}
+    metrics = {"where": METRICS["where"] | certain | {"depth": 1}}
+    url = serve(embedded, metrics | {"basket": METRICS["basket"] | certain | pooled})
+    asked = eventually(lambda: (m := HttpTransport(url).manifest("basket")).round and m)
+    ceilings = {"max_epsilon": 20, "daily_epsilon": 1000, "labels": {"os": "ios"}}
+    with Client(url, tmp_path / "device", strict=True, background=False, **ceilings) as client:
+        client.record("where", (48.85, 2.35))
+        for value in ("milk", {"milk", "eggs"}, ["007"]):
+            client.record("basket", value)
+        assert client.flush(60)
+        sent = {report.metric: report.payload for report in client.history()}
+    assert asked.sizes.marks[int.from_bytes(sent["basket"], "little")] == 3
+    cells = answer_with(url, "where/heatmap", 1)["items"]
+    assert max(cells, key=lambda cell: cell["count"])["value"] == "z1x1y1"
 
 
 def test_a_heatmap_is_simulated(hubbub, metrics, tmp_path):

@@ -36,7 +36,7 @@ from hubbub_sketches.sets import MaxItems, Sets, amplified_if_best, of_holders, 
 
 MOST_CANDIDATES = 2048
 _LENGTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192)
-_DAMPING = 0.9  # the paper's weight for the most frequent item in a guess
+_DAMPING = 0.9  # the most frequent value's weight: under 1, so that a set ranks below its subsets
 
 Candidates = Annotated[int, Field(ge=1, le=MOST_CANDIDATES)]
 Places = Annotated[

@@ -29,6 +29,7 @@ from hubbub_sketches.report import Draws
 from hubbub_sketches.sets import MaxItems, Sets, amplified_if_best, of_holders, spent_on_sample
 
 _WEIGHTS = (15, 1)
+_USUAL_LENGTH = 8
 
 
 class PsfoManifest(SetsManifest):
@@ -76,20 +77,26 @@ class PsfoManifest(SetsManifest):
 class PsfoDefinition(DeclaresValues):
     mechanisms: ClassVar = {"auto": Frozen, "psfo": Frozen}
 
-    max_items: MaxItems = 8
+    max_items: MaxItems | None = None
+
+    @property
+    def length(self) -> int:
+        """By default no longer than a set can be, with every value and "other"."""
+        fullest = len(self.declared) + 1 if self.declared else _USUAL_LENGTH
+        return self.max_items or min(fullest, _USUAL_LENGTH)
 
     def question(self) -> dict[str, Any]:
-        return {**super().question(), "max_items": self.max_items}
+        return {**super().question(), "max_items": self.length}
 
     def resolve(self, name: str) -> PsfoManifest:
         members: Any
         if self.declared:
-            keys = domain_of(self.declared).null + self.max_items
-            members = amplified_if_best(self.epsilon, keys, self.max_items)
+            keys = domain_of(self.declared).null + self.length
+            members = amplified_if_best(self.epsilon, keys, self.length)
             members = members or best_listed(self.epsilon, keys)
         else:
             members = Auto().oracle(self.epsilon, None, self.seed(name))
-        sizes = RandomizedResponse.design(self.epsilon, len(Sizes.up_to(self.max_items).marks))
+        sizes = RandomizedResponse.design(self.epsilon, len(Sizes.up_to(self.length).marks))
         levels = Levels(weights=_WEIGHTS, oracles=(members, sizes))
         return PsfoManifest(**self.manifest_fields(name), sections=(levels,))
 
