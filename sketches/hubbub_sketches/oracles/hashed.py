@@ -66,14 +66,11 @@ class DecodedRows:
         self.table -= self.buckets.reports[:, :1] / self.width
         self.table *= self.inflation
 
-    def places(self, keys: Integers) -> Array:
-        """Where each row keeps each key, in the flattened table."""
-        places = hashing.buckets(keys, self.salts, self.width)
-        places += np.arange(self.rows)[:, None] * self.width
+    def places(self, keys: Integers, rows: slice = slice(None)) -> Array:
+        """Where each of the rows keeps each key, in the flattened table."""
+        places = hashing.buckets(keys, self.salts[rows], self.width)
+        places += np.arange(*rows.indices(self.rows))[:, None] * self.width
         return places
-
-    def in_blocks(self, keys: Integers) -> list[Integers]:
-        return [keys[block] for block in blocks(len(keys), _LOOKUPS_AT_ONCE // self.rows)] or [keys]
 
 
 class SummedRows(DecodedRows):
@@ -89,9 +86,11 @@ class SummedRows(DecodedRows):
         )
 
     def __call__(self, keys: Integers) -> Estimates:
-        raw = np.concatenate(
-            [self.table.take(self.places(some)).sum(axis=0) for some in self.in_blocks(keys)]
-        )
+        raw = np.zeros(len(keys))
+        # Many keys in a few rows at a time, so that those rows stay in the cache.
+        for some in blocks(len(keys), _LOOKUPS_AT_ONCE):
+            for rows in blocks(self.rows, _LOOKUPS_AT_ONCE // len(keys)):
+                raw[some] += self.table.take(self.places(keys[some], rows)).sum(axis=0)
         count = np.clip(raw, 0, self.reports)
         with_itself = (count * count + count * (self.rows - 1)) / (self.rows * (self.width - 1))
         base = self.noise + np.maximum(self.collisions - with_itself, 0)
@@ -120,7 +119,8 @@ class TrimmedRows(DecodedRows):
         return scale * (counts * kept).sum(axis=0), scale**2 * (noise * kept).sum(axis=0), scale
 
     def __call__(self, keys: Integers) -> Estimates:
-        raw, base, scale = np.hstack([self._trim(some) for some in self.in_blocks(keys)])
+        parts = [keys[block] for block in blocks(len(keys), _LOOKUPS_AT_ONCE // self.rows)]
+        raw, base, scale = np.hstack(list(map(self._trim, parts or [keys])))
         slope = scale * (self.slope + 1) - 1
         return Estimates.of(
             raw - self.bias, base + self.collisions, slope, self.reports, self.grain
