@@ -19,6 +19,14 @@ from tests.servers import eventually
 EVERYTHING = Range(0, 1 << 32)
 
 
+class Clock:
+    def __init__(self):
+        self.now = time.time() // 3600 * 3600
+
+    def __call__(self):
+        return self.now
+
+
 def cells_upload(manifest, cells, window=None, upload_id=None):
     """Reports that name their cells outright, so that a doubled one shows."""
     slot = Slot(manifest.fingerprint, manifest.window_of(time.time()) if window is None else window)

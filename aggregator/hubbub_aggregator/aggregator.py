@@ -124,6 +124,7 @@ class Aggregator:
             if now - self._reconciled >= _RECONCILE_SECONDS:
                 self._sealer.reconcile(now)
                 self._reconciled = now
+            self._sealer.roll_up(now)
 
     def close(self) -> None:
         with suppress(FencedError, HubbubError):  # the log still has it

@@ -21,7 +21,7 @@ from hubbub_aggregator.access import Rate
 from hubbub_aggregator.instruments import OUTCOMES, Instruments
 from hubbub_aggregator.problems import Problem
 from hubbub_sketches.errors import FormatError, NewerFormatError
-from hubbub_sketches.wire import MAX_UPLOAD_BYTES, Upload, parse_upload
+from hubbub_sketches.wire import MAX_UPLOAD_BYTES, Upload, pack, parse_upload
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +47,12 @@ async def _in_time(receive: Receive, deadline: float) -> Message:
         raise Problem(408, f"an upload must arrive within {_BODY_SECONDS} seconds") from None
 
 
+def _release(error: BaseException | None) -> None:
+    """Its traceback holds uploads in a cycle, which the collector would leave for too long."""
+    while error:
+        error.__traceback__, error = None, error.__cause__ or error.__context__
+
+
 class Gateway:
     def __init__(
         self, catalog: Catalog, writer: Writer, rate: Rate, instruments: Instruments
@@ -56,13 +62,20 @@ class Gateway:
         self._outcomes = {code: instruments.uploads.labels(name) for code, name in OUTCOMES.items()}
         for reason in _REFUSALS:
             instruments.refused.labels(reason)
-        self.buffered = 0
+        self._writer, self.failing, self.buffered = writer, False, 0
         instruments.buffer.set_function(lambda: self.buffered)
         instruments.buffer_limit.set(BUFFER_BYTES)
         self._uploads: list[Upload] = []
         self._waiters: list[asyncio.Future[Refusals | None]] = []
         self._flusher: asyncio.Task[None] | None = None
         self._appender = ThreadPoolExecutor(1, "append")
+
+    def check_log(self) -> None:
+        """After a failure, try empty records: a gateway that is not ready is sent no uploads."""
+        if self.failing:
+            probes = [(partition, pack([])) for partition in self._writer.lanes.all]
+            self._appender.submit(self._writer.append, probes).result()
+            self.failing = False
 
     async def take(self, scope: Scope, receive: Receive, send: Send, bulk: bool) -> None:
         """Without `bulk`, an upload is a device's: one report a metric."""
@@ -84,9 +97,11 @@ class Gateway:
                 if self.buffered > BUFFER_BYTES:
                     raise Problem(503, "the gateway's buffer is full")
                 more = message.get("more_body", False)
-            refusals, accepted = await self._admit(b"".join(chunks), bulk)
+            body, chunks = b"".join(chunks), []
+            refusals, accepted = await self._admit(body, bulk)
         except (Problem, FormatError, NewerFormatError, UnavailableError) as error:
             problem = Problem.of(error)
+            _release(error)
             self._outcomes[problem.status].inc()
             return await problem.response()(scope, receive, send)
         finally:
@@ -157,8 +172,9 @@ class Gateway:
         try:
             late = await asyncio.wrap_future(self._appender.submit(self._commit, uploads))
         except Exception as error:
-            known = isinstance(error, UnavailableError)
+            self.failing, known = True, isinstance(error, UnavailableError)
             logger.error("%d uploads were not taken: %s", len(uploads), error, exc_info=not known)
+            _release(error)
             for waiter in waiters:
                 if not waiter.done():
                     waiter.set_exception(Problem(503, "the log is unavailable"))

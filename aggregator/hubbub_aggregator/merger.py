@@ -10,8 +10,9 @@ import numpy as np
 
 from hubbub.catalog import Catalog
 from hubbub_aggregator.archive import Archive
+from hubbub_aggregator.gaps import Gap, bounded
 from hubbub_aggregator.log import Record
-from hubbub_aggregator.store import Change, Gap, Store
+from hubbub_aggregator.store import Change, Store
 from hubbub_sketches.arrays import Array
 from hubbub_sketches.counts import Counts
 from hubbub_sketches.errors import FormatError
@@ -22,7 +23,6 @@ from hubbub_sketches.wire import Column, Marker, Slot, parse_record
 logger = logging.getLogger(__name__)
 
 _MOST_PIECES = 12
-_MOST_GAPS = 32
 
 
 @dataclass
@@ -105,21 +105,12 @@ class Merger:
         logger.warning("partition %d: garbage set aside at %s", self.partition, why)
 
     def _note_gap(self, since: float, until: float) -> None:
-        logger.error("partition %d: records from %f to %f are lost", self.partition, since, until)
-        archived, known = self._archive.refresh()
-        gaps = sorted(
-            {*self._next["gaps"], *known, Gap(min(since, until), max(since, until), archived)}
-        )
-        while len(gaps) > _MOST_GAPS:
-            first, second = gaps[:2]
-            gaps[:2] = [
-                Gap(
-                    first.since,
-                    max(first.until, second.until),
-                    min(first.archived, second.archived),
-                )
-            ]
-        self._next["gaps"] = tuple(gaps)
+        self._archive.refresh()
+        gap = Gap(min(since, until), max(since, until), self._archive.progress.until)
+        # A rebuild starts after the records that have expired, and the archive has their sums.
+        if any(gap.windows(self._catalog[name]) for name in self._catalog.fingerprints):
+            logger.error("partition %d: records from %f to %f are lost", self.partition, *gap[:2])
+            self._next["gaps"] = bounded([*self._next["gaps"], gap])
 
     def commit(self, dropping: Iterable[Slot] = ()) -> None:
         changes: dict[Slot, Change | None] = {}

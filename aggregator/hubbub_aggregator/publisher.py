@@ -23,6 +23,7 @@ from hubbub_sketches.tabular import SELECTED
 
 _LEASE_SECONDS = 8
 _WINDOWS_A_STEP = 50
+_RECOUNT_SECONDS = 15  # a fold changes the open windows, and no offset
 _REST = 4  # times as long as refreshing took, so that it leaves the process to its other roles
 
 
@@ -55,6 +56,9 @@ class Publisher:
         self._pipeline: list[Sample] = []
         self._written: dict[str, bytes] = {}
         self._caught_up: dict[int, float] = {}
+        self._offsets: list[int] = []
+        self._unsealed, self._recount_at = Counter[str](), 0.0
+        self._inputs: object = None  # of the last refresh that left nothing to do
 
     @property
     def leading(self) -> bool:
@@ -73,6 +77,7 @@ class Publisher:
         asked = time.monotonic()
         if not self._store.lease(self._token, _LEASE_SECONDS):
             self._leads_until, self._estimates, self._pipeline, self._written = 0, {}, [], {}
+            self._inputs = None
             return
         self._leads_until = asked + _LEASE_SECONDS - 1
         self._pipeline = list(self._pipeline_samples())
@@ -90,44 +95,57 @@ class Publisher:
             yield Sample("lag_records", labels, max(end - head.offset, 0))
             yield Sample("lag_seconds", labels, max(now - since, 0))
         yield Sample("store_bytes", {}, self._store.size())
-        slots = {slot for _, slot in self._store.open_slots(partitions, self._catalog.fingerprints)}
-        unsealed = Counter(self._catalog[slot.fingerprint].name for slot in slots)
+        offsets = [head.offset for head in heads]
+        if offsets != self._offsets or now >= self._recount_at:
+            places = self._store.open_slots(partitions, self._catalog.fingerprints)
+            slots = {slot for _, slot in places}
+            self._unsealed = Counter(self._catalog[slot.fingerprint].name for slot in slots)
+            self._offsets, self._recount_at = offsets, now + _RECOUNT_SECONDS
         for name, listing in self._catalog.listings.items():
-            yield Sample("unsealed_windows", {"metric": name}, unsealed[name])
+            yield Sample("unsealed_windows", {"metric": name}, self._unsealed[name])
             if asked := self._catalog.round(listing.fingerprint):
                 yield Sample("round_step", {"metric": name}, asked.step)
 
     def refresh(self) -> None:
         if not self.leading or (began := time.monotonic()) < self._rests_until:
             return
-        offered = self._catalog.offered
-        for name in offered:
-            manifest, span = self._catalog.current(name), self._queries.span(name)
+        offered = {name: self._queries.span(name) for name in self._catalog.offered}
+        heads = self._store.heads(self._log.lanes.all)
+        if (inputs := (heads, offered, self._catalog.entries)) == self._inputs:
+            return
+        done = True
+        for name, span in offered.items():
+            manifest = self._catalog.current(name)
             answered = self._queries.ask(name, usual_question(manifest), span).result()
+            done &= answered.checked >= began and not getattr(answered.survey, "missing", ())
             kept = {n: samples for n, samples in self._estimates.items() if n in offered}
             self._estimates = {**kept, name: list(samples_of(manifest, answered.answer))}
             if self._results and self._written.get(name) != answered.json:
                 self._results.put({f"{name}/latest": answered.json})
                 self._written[name] = answered.json
             if self._results and not manifest.interactive:
-                self._write_final_answers(self._results, manifest)
+                done &= self._write_final_answers(self._results, manifest)
+        self._inputs = inputs if done else None
         self._rests_until = time.monotonic() + _REST * (time.monotonic() - began)
 
-    def _write_final_answers(self, results: Table, manifest: Manifest) -> None:
-        """A lost cursor only makes the same answers be written again."""
+    def _write_final_answers(self, results: Table, manifest: Manifest) -> bool:
+        """Says whether none is left. A lost cursor only makes the same ones be written again."""
         cursor, now = f"published:{manifest.name}", time.time()
         unwritten = Range(int(self._store.recall(cursor) or 0), manifest.window_of(now))
         survey = self._history.survey(manifest, unwritten, now)
         starts = sorted({manifest.window_of(window) for window in survey.windows})
+        if survey.missing:
+            return False  # the cursor would pass them
         for start in starts[:_WINDOWS_A_STEP]:
             span = Range(start, start + manifest.window)
             if span.stop > survey.settled:
-                return
+                return True
             answered = self._queries.ask(manifest.name, usual_question(manifest), span).result()
             if not answered.answer.final:
-                return
+                return False
             results.put({result_key(manifest.name, start): answered.json})
             self._store.remember(cursor, str(span.stop))
+        return len(starts) <= _WINDOWS_A_STEP
 
     def close(self) -> None:
         self._leads_until = 0

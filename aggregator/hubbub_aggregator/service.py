@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from hubbub.catalog import Catalog, Table
 from hubbub_aggregator.access import Access
 from hubbub_aggregator.aggregator import Aggregator, check_pairing
+from hubbub_aggregator.archive import Archive
 from hubbub_aggregator.gateway import Gateway
 from hubbub_aggregator.history import History
 from hubbub_aggregator.instruments import Instruments
@@ -76,6 +77,7 @@ class Service:
         self.instruments.ready.set_function(lambda: not self.problems())
         if "gateway" in roles:
             self.gateway = Gateway(catalog, log, self.access.upload_rate, self.instruments)
+            self._keep("gateway", self.gateway.check_log, pause=0.25)
         if not store:
             return
         writes_results = self.settings.kafka and roles & {"aggregator", "publisher"}
@@ -83,7 +85,10 @@ class Service:
         if "aggregator" in roles:
             self._start_aggregator(store, results)
         if roles & {"api", "publisher"}:
-            history = History(store, catalog, log.lanes)
+            archive = Archive(log)
+            archive.refresh()
+            self._keep("archive", archive.refresh, pause=1)
+            history = History(store, catalog, log.lanes, archive)
             self.queries = self._own(Queries(catalog, history, self.instruments))
             self._keep("store", lambda: store.heads([0]), pause=1)
             if "publisher" in roles:
@@ -115,6 +120,7 @@ class Service:
         """Why the service is not ready. The log has the details."""
         stalled = dict(self.aggregator.stalled) if self.aggregator else {}
         return [
+            *(["the log does not take uploads"] if self.gateway and self.gateway.failing else []),
             *(f"{worker.name} is failing" for worker in self._workers if worker.failing),
             *(f"partition {partition} is stalled: {why}" for partition, why in stalled.items()),
         ]

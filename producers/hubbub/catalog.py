@@ -56,6 +56,7 @@ class Catalog:
         self._table = table
         self._lock = threading.Lock()
         self._refreshed = float("-inf")
+        self._indexed = True
         self._parsed: dict[str, Manifest] = {}
         self._manifest_keys: dict[str, str] = {}
         self._releases: dict[str, list[str]] = {}
@@ -73,7 +74,10 @@ class Catalog:
             if changes := self._table.changes():
                 merged = {**self.entries, **dict(changes)}
                 self.entries = {key: value for key, value in merged.items() if value is not None}
+                self._indexed = False
+            if not self._indexed:  # so that an entry in a newer format fails every refresh
                 self._index()
+                self._indexed = True
             self._refreshed = began
 
     def _index(self) -> None:
@@ -81,7 +85,9 @@ class Catalog:
         listings = {}
         for key in self.under("metric/"):
             content = self.get(key)
-            settings = Settings.model_validate(content["settings"])
+            # In a rolling upgrade, a newer release may have written settings of its own.
+            known = {k: v for k, v in content["settings"].items() if k in Settings.model_fields}
+            settings = Settings.model_validate(known)
             listing = Listing(content["fingerprint"], settings, content["offered"])
             listings[key.removeprefix("metric/")] = listing
         self.listings = listings

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import pytest
 
+from hubbub_aggregator.gaps import Gap
 from hubbub_aggregator.service import open_log, open_store
-from hubbub_aggregator.store import Change, FencedError, Gap, Head
+from hubbub_aggregator.store import Change, FencedError, Head
 from hubbub_sketches.wire import Slot
 from tests.servers import eventually
 
@@ -105,7 +106,7 @@ def test_pieces_are_replaced_from_the_newest_and_dropped_with_their_ids(store):
 def test_a_sealed_window_never_changes(store):
     name = SLOT.fingerprint
     for window, counts in [(60, b"first"), (60, b"second"), (120, b"x"), (0, b"y")]:
-        store.seal(Slot(name, window), counts)
+        store.seal({Slot(name, window): counts})
     assert store.sealed_windows(name, 0, 120) == [0, 60]
     store.discard(name, [0])
     assert store.sealed(name, [0, 60, 120]) == {60: b"first", 120: b"x"}

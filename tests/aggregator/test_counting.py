@@ -16,16 +16,8 @@ from hubbub_aggregator.service import open_store
 from hubbub_sketches.errors import HubbubError
 from hubbub_sketches.seen import SeenIds
 from hubbub_sketches.wire import Marker, Slot, Upload, pack
-from tests.pipeline import Pipeline, cells_upload
+from tests.pipeline import Clock, Pipeline, cells_upload
 from tests.servers import delete_keys
-
-
-class Clock:
-    def __init__(self):
-        self.now = time.time() // 3600 * 3600
-
-    def __call__(self):
-        return self.now
 
 
 @pytest.fixture

@@ -15,7 +15,11 @@ from hubbub_aggregator.log import Record
 from hubbub_sketches.errors import HubbubError
 
 # Lateness is judged by the broker's clock, which gateway and aggregator both see.
-_RECORDS = {"message.timestamp.type": "LogAppendTime", "cleanup.policy": "delete"}
+_RECORDS = {
+    "message.timestamp.type": "LogAppendTime",
+    "cleanup.policy": "delete",
+    "retention.bytes": "-1",
+}
 _TABLE = {"cleanup.policy": "compact"}
 
 
@@ -27,12 +31,7 @@ class KafkaLog:
         with ExitStack() as opened:
             self._admin = cluster.connect(KafkaAdminClient, request_timeout_ms=PATIENCE * 1000)
             opened.callback(self._admin.close)
-            reports = self._ensure(
-                "reports",
-                partitions,
-                _RECORDS,
-                {"retention.ms": "86400000", "retention.bytes": "-1"},
-            )
+            reports = self._ensure("reports", partitions, _RECORDS, {"retention.ms": "86400000"})
             votes = self._ensure("votes", max(partitions // 4, 1), _RECORDS, {})
             self.identity = str(reports["topic_id"])
             self.lanes = self._record_lanes(
@@ -46,7 +45,7 @@ class KafkaLog:
     ) -> Any:
         topic = self._cluster.topic(name)
         with self._cluster.reaching():
-            brokers = len(self._admin.describe_cluster()["brokers"])
+            brokers = len(self._admin.describe_cluster()["brokers"])  # with those that are down
             if self._admin.describe_topics([topic])[0]["error_code"]:
                 configs = {**required, **initial, "min.insync.replicas": str(min(brokers, 2))}
                 configs["unclean.leader.election.enable"] = "false"

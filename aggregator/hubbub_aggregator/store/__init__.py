@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple, Protocol, Self
 
+from hubbub_aggregator.gaps import Gap
 from hubbub_sketches.errors import NewerFormatError
 from hubbub_sketches.wire import Slot
 
@@ -13,14 +14,6 @@ FORMAT = 1
 
 class FencedError(Exception):
     """The partition has another owner, or the store has rolled back."""
-
-
-class Gap(NamedTuple):
-    """A span of the log's time whose records were lost."""
-
-    since: float
-    until: float
-    archived: float = 0  # windows that were sealed by this time were already safe
 
 
 @dataclass(frozen=True)
@@ -46,6 +39,10 @@ class Head:
         if fields.pop("format") > FORMAT:
             raise NewerFormatError("the store")
         return cls(**{**fields, "gaps": tuple(Gap(*gap) for gap in fields["gaps"])})
+
+
+def rolled_back(before: Sequence[Head], after: Sequence[Head]) -> bool:
+    return any(was.offset > now.offset for was, now in zip(before, after, strict=True))
 
 
 class Change(NamedTuple):
@@ -82,8 +79,8 @@ class Store(Protocol):
 
     def ids(self, place: Place) -> bytes: ...
 
-    def seal(self, slot: Slot, counts: bytes) -> None:
-        """Keep a window's total. The first one kept is never changed."""
+    def seal(self, totals: Mapping[Slot, bytes]) -> None:
+        """Keep windows' totals. The first one kept for a window is never changed."""
 
     def sealed_windows(self, fingerprint: str, start: float, stop: float) -> list[int]:
         """Those that begin in [start, stop), in order."""

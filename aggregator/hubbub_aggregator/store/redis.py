@@ -1,8 +1,9 @@
 """Keys are listed in docs/storage.md. A transaction's keys share one {hash tag}."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import product
+from itertools import groupby, product
 from typing import Any
 
 import redis
@@ -13,18 +14,16 @@ from hubbub_aggregator.store.connecting import connect
 from hubbub_sketches.errors import HubbubError
 from hubbub_sketches.wire import Slot
 
+# A sentinel's error describes its whole client, and a pipeline's quotes counters.
+_DETAILS = re.compile(r"<redis.*?>(\)>)+ - |Command # .* of pipeline caused error: ", re.DOTALL)
+
 
 class RedisStore:
     def __init__(self, url: str, namespace: str = "hubbub") -> None:
         self._namespace = namespace
         with self._reaching():
             self._redis = connect(url)
-        for memory in self._memory():
-            if (policy := memory.get("maxmemory_policy", "noeviction")) != "noeviction":
-                raise HubbubError(
-                    f"Redis has maxmemory-policy {policy}, under which it may drop counters "
-                    "without a word; set it to noeviction"
-                )
+        self.size()
 
     def _memory(self) -> list[dict[str, Any]]:
         """What each primary says of its memory."""
@@ -39,7 +38,8 @@ class RedisStore:
         try:
             yield
         except (redis.RedisError, redis.exceptions.RedisClusterException) as error:
-            raise UnavailableError(f"Redis is unavailable: {str(error)[-200:]}") from error
+            cause = _DETAILS.sub("", str(error))[-200:]
+            raise UnavailableError(f"Redis is unavailable: {cause}") from error
 
     def _key(self, tag: object, *path: object) -> str:
         return ":".join((self._namespace, f"{{{tag}}}", *map(str, path)))
@@ -103,11 +103,14 @@ class RedisStore:
     def ids(self, place: Place) -> bytes:
         return b"".join(self._all([("lrange", self._key(place[0], "ids", *place[1]), 0, -1)])[0])
 
-    def seal(self, slot: Slot, counts: bytes) -> None:
-        with self._reaching(), self._redis.pipeline(transaction=True) as pipeline:
-            pipeline.hsetnx(self._key(slot.fingerprint, "sealed"), slot.window, counts)
-            pipeline.zadd(self._key(slot.fingerprint, "windows"), {slot.window: slot.window})
-            pipeline.execute()
+    def seal(self, totals: Mapping[Slot, bytes]) -> None:
+        for fingerprint, slots in groupby(sorted(totals), lambda slot: slot.fingerprint):
+            windows = {slot.window: totals[slot] for slot in slots}
+            with self._reaching(), self._redis.pipeline(transaction=True) as pipeline:
+                for window, counts in windows.items():
+                    pipeline.hsetnx(self._key(fingerprint, "sealed"), window, counts)
+                pipeline.zadd(self._key(fingerprint, "windows"), {w: w for w in windows})
+                pipeline.execute()
 
     def sealed_windows(self, fingerprint: str, start: float, stop: float) -> list[int]:
         (found,) = self._all(
@@ -148,7 +151,14 @@ class RedisStore:
         return False
 
     def size(self) -> int:
-        return sum(int(memory["used_memory"]) for memory in self._memory())
+        """Also refuses a Redis that evicts, as a promoted replica may."""
+        for memory in (memories := self._memory()):
+            if (policy := memory.get("maxmemory_policy", "noeviction")) != "noeviction":
+                raise HubbubError(
+                    f"Redis has maxmemory-policy {policy}, under which it may drop counters "
+                    "without a word; set it to noeviction"
+                )
+        return sum(int(memory["used_memory"]) for memory in memories)
 
     def close(self) -> None:
         self._redis.close()

@@ -80,9 +80,10 @@ class SqliteStore:
             rows = sql.execute(f"SELECT data FROM ids {_AT}", (place[0], *place[1]))
             return b"".join(data for (data,) in rows)
 
-    def seal(self, slot: Slot, counts: bytes) -> None:
+    def seal(self, totals: Mapping[Slot, bytes]) -> None:
         with self._database.transaction() as sql:
-            sql.execute("INSERT OR IGNORE INTO sealed VALUES (?, ?, ?)", (*slot, counts))
+            rows = [(*slot, counts) for slot, counts in totals.items()]
+            sql.executemany("INSERT OR IGNORE INTO sealed VALUES (?, ?, ?)", rows)
 
     def sealed_windows(self, fingerprint: str, start: float, stop: float) -> list[int]:
         with self._database.transaction() as sql:
