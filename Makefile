@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 JS := producers/js
 
-.PHONY: install demo test test-js js lint bench dashboards services services-stop lock
+.PHONY: install demo test test-js js lint bench chaos dashboards services services-stop lock
 
 install: .venv/installed
 
@@ -44,6 +44,9 @@ test: lint test-js
 
 bench: install .venv-peers/installed
 	$(BIN)/python tools/services.py run $(BIN)/python -m benchmarks $(ARGS)
+
+chaos: install
+	$(BIN)/python -m tests.faults.chaos $(ARGS)
 
 dashboards: install
 	$(BIN)/python -m dashboards
