@@ -38,6 +38,7 @@ METRICS = {
         "depth": 3,
         "grace": "20d",
     },
+    "basket": {**FRUIT, "kind": "itemset", "max_items": 2},
     "one_bit": {"kind": "numeric", "range": [0, 100], "mechanism": "one-bit"},
 }
 DEVICES = 40_000
@@ -62,6 +63,7 @@ def url(tmp_path_factory):
         send("delay", [("JFK", 30), ("SEA", -20)], [0.6, 0.4])
         for days, shares in [(9, [0.3, 0.7]), (0, [0.7, 0.3])]:
             send("places", [(31, -72), (6, -12)], shares, times=[time.time() - days * DAY] * 2)
+        send("basket", [("fig", "kiwi", "plum"), ("fig",)], [0.4, 0.6])
         for metric in ("startup", "one_bit"):
             producer.send(metric, np.random.default_rng(0).normal(40, 10, DEVICES))
         yield url
@@ -173,6 +175,15 @@ def test_heavy_hitters_mark_what_was_cut_short(page, visit, url):
     visit(url, metric="words")
     assert rows(panel(page, "Most common")) == {item["value"]: figures(item) for item in found}
     expect(page.get_by_role("rowheader", name="wörld, ").first).to_contain_text("all that begin so")
+
+
+def test_sets_say_how_much_truncation_hides(page, visit, url):
+    found = answer(url, "basket/top")
+    visit(url, metric="basket")
+    assert rows(panel(page, "Most common")) == {i["value"]: figures(i) for i in found["items"]}
+    hidden = found["truncation"]["hidden"]
+    expect(panel(page, "Most common")).to_contain_text(f"cut to 2, which hides {hidden:.1%}")
+    expect(page.locator(".legend li")).to_have_count(3)
 
 
 def test_keys_have_means_unless_too_rare(page, visit, url):

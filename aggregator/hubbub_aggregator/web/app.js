@@ -23,6 +23,26 @@ function explained(error) {
   return new Problem(400, `This page could not show the answer: ${error.message}`);
 }
 
+/** Within one metric, panels stay until their new figures come, so that the page does not jump. */
+function arrangePanels(plans, kept) {
+  const panelOf = (plan) =>
+    kept.find(([{ title }]) => title === plan.title)?.[1] ?? new Panel(plan);
+  const panels = plans.filter(({ title }) => title).map((plan) => [plan, panelOf(plan)]);
+  keepingFocus(byId("panels"), () => {
+    for (const [, old] of shown.panels) if (!panels.some(([, panel]) => panel === old)) old.close();
+    for (const [{ tools }, panel] of panels) {
+      panel.offer(tools);
+      byId("panels").append(panel.element);
+    }
+  });
+  return panels;
+}
+
+function clearHeading() {
+  fill(byId("summary"));
+  byId("privacy").hidden = true;
+}
+
 /** Lays the page out afresh, unless it already shows this. */
 function arrange(metric, view) {
   const key = JSON.stringify([metric, view]);
@@ -32,16 +52,12 @@ function arrange(metric, view) {
   fill(byId("description"), metric?.description);
   showControls(metric, view);
   revealMetric();
-  const plans = metric ? plansFor(metric, view) : [];
-  const panels = plans.filter(({ title }) => title).map((plan) => [plan, new Panel(plan)]);
-  keepingFocus(byId("panels"), () => {
-    for (const [, panel] of shown.panels) panel.close();
-    byId("panels").append(...panels.map(([, panel]) => panel.element));
-  });
-  fill(byId("summary"));
-  byId("privacy").hidden = true;
+  const sameMetric = metric && metric.name === shown.name;
+  if (!sameMetric) clearHeading();
   byId("results").ariaBusy = "true";
-  shown = { key, plans, panels };
+  const plans = metric ? plansFor(metric, view) : [];
+  const panels = arrangePanels(plans, sameMetric ? shown.panels : []);
+  shown = { key, name: metric?.name, plans, panels };
 }
 
 function showNoMetric(metrics, name) {
@@ -90,7 +106,10 @@ function showProblem(problem) {
     shown.updated && ` The figures below are from ${shown.updated.toLocaleTimeString()}.`;
   fill(byId("problem").firstElementChild, problem && [problem.message, stale]);
   byId("problem").hidden = !problem;
-  if (problem && !shown.updated) byId("panels").hidden = true;
+  if (problem && !shown.updated) {
+    clearHeading();
+    byId("panels").hidden = true;
+  }
 }
 
 async function refresh() {

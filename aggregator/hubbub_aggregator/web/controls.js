@@ -3,6 +3,7 @@
 import { addressOf, go } from "./address.js";
 import { byId, el, fill, keepingFocus, select } from "./dom.js";
 import { printable } from "./format.js";
+import { takesValues } from "./plans.js";
 import { presets, rangeOf } from "./ranges.js";
 
 const CUSTOM = "custom";
@@ -108,7 +109,7 @@ export function showControls(metric, view) {
   const controls = metric && [
     ...rangeControls(metric, view),
     ...labelControls(metric, view),
-    ...(metric.questions.includes("frequency") && metric.kind !== "heatmap" ? lookUp(view) : []),
+    ...(takesValues(metric) ? lookUp(view) : []),
   ];
   keepingFocus(byId("controls"), () => byId("controls").replaceChildren(...(controls ?? [])));
 }

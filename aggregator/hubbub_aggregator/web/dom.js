@@ -48,5 +48,5 @@ export function keepingFocus(container, rebuild) {
   rebuild();
   if (!focused) return;
   const named = [...container.querySelectorAll("[name]")];
-  (named.find(({ name }) => name === focused.name) ?? named.at(-1))?.focus();
+  (named.find(({ name }) => name === focused.name) ?? named.at(-1))?.focus({ preventScroll: true });
 }

@@ -33,11 +33,12 @@ export function estimate([best, low, high], form) {
 export const valueName = (value) => el("bdi.value", { title: printable(value) }, printable(value));
 
 /** A heatmap's cell goes by its centre. */
-export const titleOf = (item) => ("latitude" in item ? place(item) : item.value);
+export const titleOf = (item) =>
+  "latitude" in item ? place(item) : (item.members?.[0] ?? item.value);
 
 export function itemName(item) {
   const { members, truncated, aside } = item;
-  if (members) return members.map((member) => [el("span.member", valueName(member)), " "]);
+  if (members?.length > 1) return members.map((one) => [el("span.member", valueName(one)), " "]);
   if (aside) return el("em", aside);
   return [valueName(titleOf(item)), truncated && el("small", "and all that begin so")];
 }

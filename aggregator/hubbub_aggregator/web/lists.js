@@ -10,10 +10,9 @@ import {
   mayBeNoise,
   shareOrCount,
 } from "./figures.js";
-import { percent, period, real, sentence, whole } from "./format.js";
+import { between, percent, period, real, sentence, whole } from "./format.js";
 
-const NOTHING =
-  "Nothing stands out from the noise yet. More reports, or a longer range, will help.";
+const NOTHING = "Nothing stands out from the noise yet. That takes more reports.";
 
 const byCount = (items) => items.toSorted((a, b) => (b.count ?? -1) - (a.count ?? -1));
 
@@ -28,6 +27,12 @@ function unranked(items) {
       items.map((item) => el("li", itemName(item))),
     ),
   };
+}
+
+function truncationNote(cut) {
+  if (cut?.hidden == null) return null;
+  const hidden = `${percent(cut.hidden)} (${between(cut.low, cut.high, percent)})`;
+  return `Sets are cut to ${whole(cut.length)}, which hides ${hidden} of what devices hold. `;
 }
 
 export function frequencies(answer, heading, most) {
@@ -45,9 +50,18 @@ export function frequencies(answer, heading, most) {
     figures: barTable(heading, items, [...new Set([drawn, MEASURES.count])]),
     footnote: [
       listed.some(mayBeNoise) && "A pale bar cannot be told from zero. ",
+      listed.some(({ count }) => count == null) && "A value with no figures was not measured. ",
+      truncationNote(answer.truncation),
       more > 0 && `${whole(more)} more are not shown.`,
     ],
   };
+}
+
+export function together(answer, most) {
+  const items = answer.items.filter(({ members }) => members.length > 1);
+  if (!items.length) return { message: "No values have been found together yet." };
+  const larger = { items, truncation: answer.itemset_truncation };
+  return frequencies(larger, "Values", most);
 }
 
 export function means(answer, most) {

@@ -5,6 +5,7 @@ import { el, fill } from "./dom.js";
 
 export class Panel {
   #note = el("p.note");
+  #tools = el("div");
   #message = el("p.message");
   #chart = el("div.chart", { role: "img", hidden: true });
   #legend = el("ul.legend", { ariaHidden: "true" });
@@ -12,16 +13,20 @@ export class Panel {
   #disclosure = el("details", { hidden: true }, el("summary", "Table of the figures"));
   #footnote = el("p.note");
 
-  constructor({ title, tools, wide }) {
+  constructor({ title, wide }) {
     this.#chart.ariaLabel = `${title}: a chart. Its figures are in the table that follows.`;
     this.#figures.ariaLabel = `${title}: figures`;
     this.#message.append("Loading…");
     this.element = el(
       wide ? "section.card.panel.wide" : "section.card.panel",
       { ariaLabel: title },
-      el("header", el("div", el("h2", title), this.#note), tools),
+      el("header", el("div", el("h2", title), this.#note), this.#tools),
       [this.#message, this.#chart, this.#legend, this.#disclosure, this.#footnote],
     );
+  }
+
+  offer(tools) {
+    this.#tools.replaceChildren(tools || "");
   }
 
   /** Beside a chart the table is folded away; without one it is the panel's body. */

@@ -7,28 +7,31 @@ import { bins, quantiles } from "./distribution.js";
 import { select } from "./dom.js";
 import { MEASURES } from "./figures.js";
 import { heatmap, placed } from "./heatmap.js";
-import { changes, frequencies, means } from "./lists.js";
+import { changes, frequencies, means, together } from "./lists.js";
 import { stepFor } from "./ranges.js";
 import { series } from "./series.js";
 
 const LENGTHS = ["10", "25", "100", "1000"];
 const MOST_LISTED_WHOLE = 100; // with more declared values, only significant ones are asked for
-const MOST_UNRANKED = 10_000;
 const MOST_CHANGES = 8;
 
 const lengthOf = (view) => (LENGTHS.includes(view.k) ? view.k : LENGTHS[0]);
+
+/** Not so for a map, whose cells have no names to type, nor for TrieHH, which has no counts. */
+export const takesValues = ({ kind, mechanism, questions }) =>
+  questions.includes("frequency") && kind !== "heatmap" && mechanism !== "triehh";
 
 function lengthMenu(view) {
   const options = LENGTHS.map((k) => [k, `Top ${k}`]);
   return select("Show", options, lengthOf(view), (k) => go({ ...view, k }));
 }
 
-function listQuestion({ values, questions, mechanism }, view) {
+function listQuestion({ values, questions }, view) {
   if (view.values.length) return ["frequency", { value: view.values }];
   if (values && values <= MOST_LISTED_WHOLE && !questions.includes("itemsets")) {
     return [questions[0], {}];
   }
-  return ["top", { k: mechanism === "triehh" ? MOST_UNRANKED : lengthOf(view) }];
+  return ["top", { k: lengthOf(view) }];
 }
 
 function listPlans(metric, view) {
@@ -79,13 +82,10 @@ function numericPlans(metric) {
   ];
 }
 
-function itemsetPlan(view) {
+function togetherPlan(view) {
   const k = lengthOf(view);
-  return {
-    title: "Found together",
-    ask: () => ["itemsets", { k }],
-    render: (answer) => frequencies(answer, "Items", Number(k)),
-  };
+  const render = (answer) => together(answer, Number(k));
+  return { title: "Found together", ask: () => ["itemsets", { k }], render };
 }
 
 function invitation(metric) {
@@ -97,7 +97,8 @@ function invitation(metric) {
   return { title: "Name a value", ask, render: () => ({ message }) };
 }
 
-export function plansFor(metric, view) {
+export function plansFor(metric, asked) {
+  const view = takesValues(metric) ? asked : { ...asked, values: [] };
   const answers = (question) => metric.questions.includes(question);
   if (answers("heatmap")) {
     const map = { title: "Where", wide: true, ask: () => ["heatmap", {}], render: heatmap };
@@ -107,7 +108,7 @@ export function plansFor(metric, view) {
   if (!answers("top") && !view.values.length) return [invitation(metric)];
   return [
     ...listPlans(metric, view),
-    ...(answers("itemsets") ? [itemsetPlan(view)] : []),
+    ...(metric.mechanism === "svsm" ? [togetherPlan(view)] : []),
     ...timePlans(metric, view),
   ];
 }

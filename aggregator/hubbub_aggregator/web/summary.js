@@ -16,20 +16,24 @@ import {
 
 const spanOf = (metric) => (metric.in_rounds ? "round" : spoken(seconds(metric.window)));
 
+/** Under central privacy, epsilon is divided among the rounds that build one list. */
+const budgetSpanOf = (metric) =>
+  metric.privacy.model === "central" ? "run of rounds" : spanOf(metric);
+
 const tile = (name, figure, note) =>
   el("div.card.tile", el("dt", name), el("dd.figure", figure), el("dd", note));
 
 function tiles(metric, answer) {
   const { reports, active, detection_floor: floor, mean, privacy } = answer;
-  const each = `per device and ${spanOf(metric)}`;
+  const scope = `${capitalized(privacy.model)}, per device and ${budgetSpanOf(metric)}`;
   return el(
     "dl.tiles",
-    tile("Reports", whole(reports), `One ${each}`),
+    tile("Reports", whole(reports), `One per device and ${spanOf(metric)}`),
     active != null && tile("With a value", whole(active), "Estimated; the rest were blank"),
     mean != null &&
       tile("Mean", real(mean), `95% interval: ${between(answer.mean_low, answer.mean_high, real)}`),
     floor && tile("Detection floor", percent(floor), "Rarer values may be lost in noise"),
-    tile("Privacy", `ε = ${real(privacy.epsilon)}`, `${capitalized(privacy.model)}, ${each}`),
+    tile("Privacy", `ε = ${real(privacy.epsilon)}`, scope),
   );
 }
 
@@ -107,7 +111,7 @@ export function guarantee(metric, { model, epsilon, delta }) {
     el("p", model === "local" ? local : central),
     el(
       "p",
-      `That holds per ${spanOf(metric)}: a device that keeps reporting reveals more over time. `,
+      `That holds per ${budgetSpanOf(metric)}: a device that keeps reporting reveals more over time. `,
       labels.length > 0 && `Labels (${labels.join(", ")}) are sent as they are. `,
       "The noise is why every figure is an estimate, given with its 95% interval.",
     ),
