@@ -28,11 +28,16 @@ def browser():
         launched.close()
 
 
+def new_context(browser):
+    opened = browser.new_context(locale="en-US", timezone_id="UTC")
+    opened.set_default_timeout(_PATIENCE_MS)
+    return opened
+
+
 @pytest.fixture
 def context(browser):
     """A profile of its own: no storage, cache or credentials from another test."""
-    with browser.new_context(locale="en-US", timezone_id="UTC") as opened:
-        opened.set_default_timeout(_PATIENCE_MS)
+    with new_context(browser) as opened:
         yield opened
 
 
@@ -43,4 +48,5 @@ def page(context):
     uncaught = []
     tab.on("pageerror", lambda error: uncaught.append(error))
     yield tab
+    tab.close()
     assert uncaught == []

@@ -1,17 +1,21 @@
 """What the page shows of each kind, against what REST answers."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from hubbub import Producer
+from hubbub.transports.http import HttpTransport
 from hubbub_aggregator.server import serving
 from hubbub_aggregator.settings import ServiceSettings
 from hubbub_sketches.durations import DAY
 from hubbub_sketches.parsing import parse_definition
-from tests.page.reading import panel, plotted, rows, tile
+from tests.aggregator.test_rounds import TRIE, vote_until
+from tests.browser import new_context
+from tests.page.reading import numbers, panel, plotted, rows, tile
 from tests.servers import answer_with, eventually
 
 MARKUP = [
@@ -24,6 +28,7 @@ MARKUP = [
 SHOWN = [*MARKUP[:-1], r"a\u202eb"]
 LABELS = ["ios", MARKUP[0]]
 FRUIT = {"kind": "histogram", "values": ["fig", "kiwi", "plum"]}
+TRIEHH = {**TRIE, "mechanism": "triehh", "trust": "server"}
 METRICS = {
     "fruit": {**FRUIT, "grace": "20d", "by": {"os": ["ios", "android"]}},
     "markup": {**FRUIT, "values": MARKUP, "by": {"os": LABELS}, "description": MARKUP[0]},
@@ -39,6 +44,9 @@ METRICS = {
         "grace": "20d",
     },
     "basket": {**FRUIT, "kind": "itemset", "max_items": 2},
+    "pairs": {"kind": "itemset", "mechanism": "svsm", "values": ["fig", "<b>"], "window": "1s"},
+    "trie": TRIEHH,
+    "unreleased": TRIEHH,
     "one_bit": {"kind": "numeric", "range": [0, 100], "mechanism": "one-bit"},
 }
 DEVICES = 40_000
@@ -67,6 +75,33 @@ def url(tmp_path_factory):
         for metric in ("startup", "one_bit"):
             producer.send(metric, np.random.default_rng(0).normal(40, 10, DEVICES))
         yield url
+
+
+@pytest.fixture(scope="module", autouse=True)
+def mined(url):
+    """A future of the first pair that SVSM finds: rounds are slow, so run beside the tests."""
+    service, voted = HttpTransport(url), set()
+
+    def found_together():
+        if (window := service.manifest("pairs").round.window) not in voted:
+            voted.add(window)
+            Producer(url).send("pairs", [("fig", "<b>"), ("fig",)], counts=[5000, 5000])
+        return service.request("/v1/metrics/pairs/itemsets", [("size", 2)])["items"]
+
+    def vote():
+        vote_until(url, "trie", ["yo", "<b>"], {"yo", "<b>"})
+        return eventually(found_together, 80)[0]
+
+    with ThreadPoolExecutor() as pool:
+        yield pool.submit(vote)
+
+
+@pytest.fixture(scope="module")
+def context(browser):
+    """One for the module, since a window is slow to open. The blank tab keeps it open."""
+    with new_context(browser) as shared:
+        shared.new_page()
+        yield shared
 
 
 def answer(url, path, reports=DEVICES, **query):
@@ -181,8 +216,8 @@ def test_sets_say_how_much_truncation_hides(page, visit, url):
     found = answer(url, "basket/top")
     visit(url, metric="basket")
     assert rows(panel(page, "Most common")) == {i["value"]: figures(i) for i in found["items"]}
-    hidden = found["truncation"]["hidden"]
-    expect(panel(page, "Most common")).to_contain_text(f"cut to 2, which hides {hidden:.1%}")
+    note, cut = page.get_by_text("Sets are cut").inner_text(), found["truncation"]
+    assert numbers(note) == pytest.approx([2, cut["hidden"], cut["low"], cut["high"]], abs=6e-4)
     expect(page.locator(".legend li")).to_have_count(3)
 
 
@@ -238,3 +273,19 @@ def test_a_heatmap_draws_each_cell_where_it_lies(page, visit, url):
     page.mouse.up()
     eventually(lambda: densest.bounding_box()["height"] > 2 * box["height"])
     assert rows(panel(page, "What rose or fell"))["32.5°N 75.0°W"][0] == pytest.approx(40, abs=10)
+
+
+def test_metrics_in_rounds_show_their_newest_release(page, visit, url, mined):
+    visit(url, metric="unreleased")
+    expect(page.get_by_role("heading", name="Waiting for a release")).to_be_visible()
+
+    pair = mined.result()
+    visit(url, metric="trie", value="absent")  # which would look like a word that was found
+    expect(panel(page, "Most common").get_by_role("listitem")).to_have_text(["<b>", "yo"])
+    expect(page.get_by_role("table")).to_have_count(0)
+    expect(panel(page, "Over time")).to_have_count(0)
+    expect(panel(page, "Privacy")).to_contain_text("Devices trust this service")
+
+    page.get_by_role("link", name="pairs").click()
+    expect(panel(page, "Found together").locator(".member")).to_have_text(pair["members"])
+    assert list(rows(panel(page, "Found together")).values()) == [figures(pair)]

@@ -1,7 +1,6 @@
 """The page with little to show, as things change, and when the service fails or refuses."""
 
 import gzip
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from http.client import HTTPConnection
@@ -10,16 +9,13 @@ from urllib.parse import urlsplit
 from playwright.sync_api import expect
 
 from hubbub import Producer
-from hubbub.transports.http import HttpTransport
 from hubbub_aggregator.api import make_app
 from hubbub_aggregator.history import Survey
 from hubbub_aggregator.server import listen, serving_app
 from hubbub_aggregator.service import Service
 from hubbub_sketches.parsing import parse_definition
-from tests.aggregator.test_rounds import METRICS as IN_ROUNDS
-from tests.aggregator.test_rounds import vote_until
 from tests.page.reading import panel, rows, tile
-from tests.servers import answer_with, eventually
+from tests.servers import answer_with
 
 FRUIT = {"kind": "histogram", "epsilon": 4, "values": ["fig", "kiwi"]}
 REFRESH_MS = 5000
@@ -79,34 +75,6 @@ def test_an_outage_keeps_the_figures_and_a_loss_is_flagged(
     page.clock.fast_forward(REFRESH_MS)
     expect(page.get_by_text("Incomplete. Some reports of this range were lost")).to_be_visible()
     expect(page.get_by_role("alert")).to_be_hidden()
-
-
-def test_metrics_in_rounds_show_their_newest_release(page, visit, serve, embedded):
-    baskets = {**FRUIT, "kind": "itemset", "mechanism": "svsm", "values": ["fig", "<b>"]}
-    url = serve(embedded, {"trie": IN_ROUNDS["triehh"], "baskets": {**baskets, "window": "1s"}})
-    visit(url)
-    expect(page.get_by_role("heading", name="Waiting for a release")).to_be_visible()
-    service, voted = HttpTransport(url), set()
-
-    def found_together():
-        if (window := service.manifest("baskets").round.window) not in voted:
-            voted.add(window)
-            Producer(url).send("baskets", [("fig", "<b>"), ("fig",)], counts=[5000, 5000])
-        return service.request("/v1/metrics/baskets/itemsets", [("size", 2)])["items"]
-
-    with ThreadPoolExecutor() as pool:
-        words = pool.submit(vote_until, url, "trie", ["yo", "<b>"], {"yo", "<b>"})
-        (pair,) = eventually(found_together, 60)
-        words.result()
-
-    visit(url, value="absent")  # TrieHH could not tell it from a word that it found
-    expect(panel(page, "Most common").get_by_role("listitem")).to_have_text(["<b>", "yo"])
-    expect(page.get_by_role("table")).to_have_count(0)
-    expect(panel(page, "Over time")).to_have_count(0)
-    expect(panel(page, "Privacy")).to_contain_text("Devices trust this service")
-    page.get_by_role("link", name="baskets").click()
-    expect(panel(page, "Found together").locator(".member")).to_have_text(pair["members"])
-    expect(panel(page, "Found together")).to_contain_text(f"{pair['share']:.1%}")
 
 
 def under(prefix, app):

@@ -1,7 +1,7 @@
 // Tables of estimates, with a bar and its interval drawn in each row.
 
 import { el, table } from "./dom.js";
-import { UNKNOWN, between, percent, place, printable, real, whole } from "./format.js";
+import { UNKNOWN, between, count, percent, place, printable, real } from "./format.js";
 
 const clipped = (number, most) => (number == null ? null : Math.min(Math.max(number, 0), most));
 
@@ -14,7 +14,7 @@ export const MEASURES = {
   },
   count: {
     name: "Count",
-    form: whole,
+    form: count,
     of: (item) => [item.count, item.low, item.high].map((end) => clipped(end, Infinity)),
   },
   mean: { name: "Mean", form: real, of: (item) => [item.mean, item.mean_low, item.mean_high] },

@@ -28,6 +28,9 @@ const usualPercent = formatter({ style: "percent", minimumFractionDigits: 1 });
 const smallPercent = formatter({ style: "percent", maximumSignificantDigits: 2 });
 export const percent = (share) => (Math.abs(share) < 0.01 ? smallPercent : usualPercent)(share);
 
+const compact = formatter({ notation: "compact", maximumSignificantDigits: 5 });
+export const count = (number) => (number < 1e6 ? whole : compact)(number);
+
 export const between = (low, high, form) => `${form(low)} to ${form(high)}`;
 
 /** The centre of a cell, no finer than tells it from its neighbours. */

@@ -45,7 +45,7 @@ export function frequencies(answer, heading, most) {
   return {
     note:
       drawn === MEASURES.share
-        ? "Among reports that held a value. Whiskers are 95% intervals."
+        ? "Of reports with a value, with 95% intervals."
         : "Too few reports held a value to give shares. Whiskers are 95% intervals.",
     figures: barTable(heading, items, [...new Set([drawn, MEASURES.count])]),
     footnote: [

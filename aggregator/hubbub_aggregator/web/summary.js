@@ -68,12 +68,14 @@ function withheld(metric, answer) {
       el("p", `So few would show more noise than signal. ${widen}`),
     );
   }
+  const paired = ["key_value", "heatmap"].includes(metric.kind);
+  const columns = `--column COL${paired ? " --value-column COL" : ""}`;
   const url = new URL(".", location.origin + location.pathname).href.slice(0, -1);
   return blank(
     "No reports in this range",
     el("p", `A device reports once per ${spanOf(metric)}, after that time has ended. ${widen}`),
     el("p", "To send the rows of a file instead:"),
-    el("code", `hubbub send FILE --url ${url} --metric ${metric.name} --column COLUMN`),
+    el("code", `hubbub send FILE --url ${url} --metric ${metric.name} ${columns}`),
   );
 }
 
@@ -93,7 +95,7 @@ export function summary(metric, answer) {
 export function guarantee(metric, { model, epsilon, delta }) {
   const odds = el("strong", `at most ${roundedUp(Math.exp(epsilon))} times`);
   const local = [
-    "Every value is randomized before it is sent, so this service never holds a true one. ",
+    "Every value is randomized before it is sent, so this service cannot be sure of any. ",
     "Whatever a device recorded, the report that it sent is ",
     odds,
     " as likely as if it had recorded anything else, or nothing at all.",
@@ -113,7 +115,7 @@ export function guarantee(metric, { model, epsilon, delta }) {
       "p",
       `That holds per ${budgetSpanOf(metric)}: a device that keeps reporting reveals more over time. `,
       labels.length > 0 && `Labels (${labels.join(", ")}) are sent as they are. `,
-      "The noise is why every figure is an estimate, given with its 95% interval.",
+      model === "local" && "The noise is why figures come with 95% intervals.",
     ),
   ];
 }
