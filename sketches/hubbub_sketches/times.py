@@ -18,6 +18,7 @@ from hubbub_sketches.errors import InputError
 from hubbub_sketches.texts import NO_VALUE, is_missing
 
 _EPOCH = datetime(1970, 1, 1)
+_DAY_NUMBERS = 36_000, 73_000  # the years 1998 to 2099, as spreadsheets count
 _LATEST = 1e11  # seconds: the year 5138. Larger numbers are in a finer unit.
 
 
@@ -91,6 +92,11 @@ def seconds_in(column: Iterable[Any], zone: tzinfo = UTC, pattern: str | None = 
         )
     plain = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
     seconds = np.array(column, np.float64) if plain else convert(column, read, "times")
+    known = seconds[~np.isnan(seconds)]
+    if len(known) and _DAY_NUMBERS[0] < known.min() <= known.max() < _DAY_NUMBERS[1]:
+        raise InputError(
+            f"the time {known[0]:g} looks like a spreadsheet's day number; save times as 2027-01-31"
+        )
     for _ in ("milli", "micro", "nano"):
         seconds[seconds >= _LATEST] /= 1000
     return np.clip(seconds, -_LATEST, _LATEST)

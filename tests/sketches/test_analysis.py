@@ -135,6 +135,8 @@ def test_dates_blanks_and_ambiguous_times():
     assert seconds_in(["31/01/2027 12:00"], pattern="%d/%m/%Y %H:%M").tolist() == [NOON]
     with pytest.raises(InputError, match="--time-format"):
         seconds_in(["01/02/2027"])
+    with pytest.raises(InputError, match="spreadsheet"):
+        seconds_in(["46400", ""])
 
 
 def test_compare_finds_a_change_and_little_else():

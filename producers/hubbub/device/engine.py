@@ -194,6 +194,7 @@ class Engine:
                 offered = enrolment.with_rounds(offered, enrolment.offered_in(served))
             manifests, skipped = enrolment.enrol(offered, self._ceilings)
             enrolled = {manifest.name: enrolment.terms_of(manifest) for manifest in manifests}
+            self._parsed = enrolled, {manifest.name: manifest for manifest in manifests}
         before = self.recorder.offer.skipped if self.recorder.offer else {}
         for name, why in skipped.items():
             if why != enrolment.NOT_CHOSEN and before.get(name) != why:
