@@ -211,3 +211,9 @@ def test_found_words_are_denied_for_the_rest_of_their_run():
     release = manifest.advance(release, manifest.layout.tally(reports.rows), 100, SeededNoise(6))
     assert (release.round.deny, b"abc".hex() in release.round.prefixes) == (("ab",), True)
     assert manifest.in_round(release.round).passed_over(items[:2]).tolist() == [True, False]
+
+
+def test_triehh_names_only_the_asked_strings_that_it_found():
+    metric = Metric.define("m", kind="heavy_hitters", epsilon=4, mechanism="triehh", trust="server")
+    reading = metric.simulate(["zorp"] * 50_000, noise=SeededNoise(1))
+    assert [item.value for item in reading.frequency(["blip", "zorp"]).items] == ["zorp"]

@@ -135,8 +135,12 @@ class TrieReading(ReleaseReading[TrieManifest]):
         return self._words(words[:k] if self._is_ranked else words)
 
     def frequency(self, values: Iterable[Any]) -> Words:
-        """A string that was not found has no numbers: its count is unknown, and not zero."""
+        """A string that was not found has no numbers: its count is unknown, and not zero.
+
+        TrieHH has no numbers at all, so it lists only those that it found.
+        """
         found = {finding["value"]: Word(**finding) for finding in self.release.findings}
         texts = self.current.as_counted(as_list(values))
+        texts = texts if self._is_ranked else [text for text in texts if text in found]
         unknown = (Word(text, truncated=self.current.is_truncated(text)) for text in texts)
         return self._words([] if self.withheld else (found.get(w.value, w) for w in unknown))
