@@ -14,3 +14,7 @@ resources:
 patches:
   - path: every-role.yaml
     target: {kind: Deployment}
+  # /readyz fails while Kafka is down, but queries can still be answered from Redis.
+  - target: {kind: Deployment, name: api}
+    patch: |
+      - {op: replace, path: /spec/template/spec/containers/0/readinessProbe/httpGet/path, value: /healthz}

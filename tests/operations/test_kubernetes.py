@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 import yaml
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
 from dashboards.board import FOLDER
+from hubbub.transports.topics import Cluster
 from hubbub_aggregator.crowd import METRICS
 from hubbub_aggregator.settings import ROLES, ServiceSettings
 from tests.operations.cluster import Applied, api_server
@@ -17,7 +17,7 @@ from tests.operations.containers import (
     send_some,
 )
 from tests.operations.programs import get, output, prometheus
-from tests.servers import ROOT, eventually, hubbub
+from tests.servers import KAFKA, ROOT, eventually, hubbub
 
 PRODUCTION = "k8s/overlays/production"
 
@@ -84,6 +84,12 @@ def test_pods_listen_where_probes_and_services_look(applied):
         assert not applied.container(role).environment.keys() & {"HUBBUB_HOST", "HUBBUB_PORT"}
 
 
+def test_an_outage_of_kafka_does_not_take_the_api_out_of_its_service(applied):
+    for role in ROLES:
+        probe = applied.pods[role]["spec"]["containers"][0]["readinessProbe"]
+        assert probe["httpGet"]["path"] == ("/healthz" if role == "api" else "/readyz")
+
+
 def test_only_uploads_and_manifests_are_exposed(overlays):
     assert not overlays["dev"].of("Ingress")
     production = overlays["production"]
@@ -117,10 +123,9 @@ def test_production_does_not_build_without_its_secrets(tmp_path):
         output("kubectl", "kustomize", tmp_path / PRODUCTION)
 
 
-def test_the_example_names_settings_that_every_kafka_client_has():
+def test_the_example_has_only_kafka_settings_that_the_service_takes():
     example = yaml.safe_load((ROOT / PRODUCTION / "kafka.yaml.example").read_text())
-    for client in (KafkaAdminClient, KafkaConsumer, KafkaProducer):
-        assert example.keys() <= client.DEFAULT_CONFIG.keys()
+    assert Cluster(KAFKA, options=example).options["security_protocol"] == "SASL_SSL"
 
 
 def test_dev_serves_the_demo_and_loads_every_dashboard(overlays):
