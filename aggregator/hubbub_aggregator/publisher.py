@@ -80,7 +80,11 @@ class Publisher:
             self._inputs = None
             return
         self._leads_until = asked + _LEASE_SECONDS - 1
-        self._pipeline = list(self._pipeline_samples())
+        try:
+            self._pipeline = list(self._pipeline_samples())
+        except UnavailableError:
+            self._pipeline = []  # a lag that stood still would look healthy
+            raise
 
     def _pipeline_samples(self) -> Iterator[Sample]:
         partitions, now = self._log.lanes.all, time.time()
@@ -113,20 +117,32 @@ class Publisher:
         heads = self._store.heads(self._log.lanes.all)
         if (inputs := (heads, offered, self._catalog.entries)) == self._inputs:
             return
-        done = True
+        done, failure = True, None
+        self._estimates = {n: samples for n, samples in self._estimates.items() if n in offered}
         for name, span in offered.items():
-            manifest = self._catalog.current(name)
-            answered = self._queries.ask(name, usual_question(manifest), span).result()
-            done &= answered.checked >= began and not getattr(answered.survey, "missing", ())
-            kept = {n: samples for n, samples in self._estimates.items() if n in offered}
-            self._estimates = {**kept, name: list(samples_of(manifest, answered.answer))}
-            if self._results and self._written.get(name) != answered.json:
-                self._results.put({f"{name}/latest": answered.json})
-                self._written[name] = answered.json
-            if self._results and not manifest.interactive:
-                done &= self._write_final_answers(self._results, manifest)
-        self._inputs = inputs if done else None
+            try:
+                done &= self._publish(name, span, began)
+            except UnavailableError:
+                raise
+            except Exception as error:  # the other metrics go on, and this one exports nothing
+                self._estimates, failure = {**self._estimates, name: []}, error
+        self._inputs = inputs if done and not failure else None
         self._rests_until = time.monotonic() + _REST * (time.monotonic() - began)
+        if failure:
+            raise failure
+
+    def _publish(self, name: str, span: Range, since: float) -> bool:
+        """Says whether all that was known of the metric by then is published."""
+        manifest = self._catalog.current(name)
+        answered = self._queries.ask(name, usual_question(manifest), span).result()
+        self._estimates = {**self._estimates, name: list(samples_of(manifest, answered.answer))}
+        done = answered.checked >= since and not getattr(answered.survey, "missing", ())
+        if self._results and self._written.get(name) != answered.json:
+            self._results.put({f"{name}/latest": answered.json})
+            self._written[name] = answered.json
+        if self._results and not manifest.interactive:
+            done &= self._write_final_answers(self._results, manifest)
+        return done
 
     def _write_final_answers(self, results: Table, manifest: Manifest) -> bool:
         """Says whether none is left. A lost cursor only makes the same ones be written again."""

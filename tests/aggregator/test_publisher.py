@@ -7,6 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from hubbub import Producer
 from hubbub.transports.topics import Cluster, TopicTable
+from hubbub_aggregator import publisher
 from hubbub_aggregator.ranges import result_key
 from hubbub_aggregator.server import serving
 from hubbub_sketches.parsing import parse_definition
@@ -88,3 +89,14 @@ def test_the_results_topic_gets_provisional_and_final_answers(serve, clustered):
         url, "fruit/histogram", 500, **{end: final[end] for end in ("from", "to")}
     )
     assert not any(answer["final"] for answer in results["fruit/latest"])
+
+
+def test_a_metric_that_fails_does_not_hold_up_the_others(serve, embedded, monkeypatch):
+    real = publisher.samples_of
+    monkeypatch.setattr(
+        publisher, "samples_of", lambda m, a: 1 / 0 if m.name == "a" else real(m, a)
+    )
+    url = serve(embedded, {"a": FRUIT, "b": FRUIT})
+    Producer(url).send("b", ["a"] * 500)
+    assert ("hubbub_reports", "a") not in scrape_with(url, "b", 500)
+    assert "publisher is failing" in fetch(url, "/readyz")[1]["detail"]
