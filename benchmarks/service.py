@@ -127,15 +127,22 @@ def aggregators_cpu(start, namespace, ends, copies):
     return spent
 
 
+def gateways_packing():
+    """Uploads a record, from a gateway at full load."""
+    with deployment() as (namespace, start), start("gateway") as gateway:
+        answered = flood(gateway.url, Producer(gateway.url).manifest("m"), 5, connections=2048)
+        return answered // sum(bare_read(namespace)[1])
+
+
 def device_upload_rate(uploads=12_000_000):
-    for a_record in (500, 50):
+    for a_record, how in {gateways_packing(): " as by a busy gateway", 500: ""}.items():
         with deployment() as (namespace, start):
             with start("gateway") as gateway:
                 manifest = Producer(gateway.url).manifest("m")
             write_device_uploads(namespace, manifest, uploads, a_record)
             _, ends = bare_read(namespace)
             (alone,) = aggregators_cpu(start, namespace, ends, 1)
-            what = f"one aggregator, single-report uploads packed {a_record} a record"
+            what = f"one aggregator, single-report uploads packed {a_record} a record{how}"
             rate = uploads / alone / 1e6
             row(what, f"{rate:.1f} million a CPU-second", "2 million", rate >= 2)
             gain = alone / max(aggregators_cpu(start, namespace, ends, 2))

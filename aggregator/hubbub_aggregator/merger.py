@@ -40,12 +40,13 @@ class _OpenSlot:
 
 def _joined(columns: list[Column], layout: Layout) -> tuple[Array, Array, Array]:
     """IDs, reports an upload, and reports."""
-    lengths = np.concatenate([column.lengths for column in columns])
+    lengths = np.frombuffer(b"".join([column.lengths for column in columns]), "<u4")
     reports, spare = np.divmod(lengths, layout.dtype.itemsize)
     if spare.any():
         raise FormatError("an upload ends in the middle of a report")
-    rows = layout.parse(b"".join(column.payload for column in columns))
-    return np.concatenate([column.ids for column in columns]), reports, rows
+    rows = layout.parse(b"".join([column.payload for column in columns]))
+    ids = np.frombuffer(b"".join([column.ids for column in columns]), "<u8")
+    return ids.reshape(-1, 2), reports, rows
 
 
 class Merger:

@@ -4,9 +4,6 @@ import struct
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from hubbub_sketches.arrays import Array
 from hubbub_sketches.errors import FormatError, NewerFormatError
 
 VERSION = 1
@@ -44,8 +41,8 @@ class Column(NamedTuple):
     """What many uploads hold for one slot."""
 
     slot: Slot
-    ids: Array  # two 64-bit words an upload
-    lengths: Array  # of each upload's share of the payload
+    ids: bytes
+    lengths: bytes  # of each upload's share of the payload, as 32-bit numbers
     payload: memoryview
 
 
@@ -111,19 +108,19 @@ def pack(uploads: Iterable[Upload]) -> bytes:
 
 def parse_record(data: bytes) -> Marker | Sequence[Column]:
     _check_format(data, (_PACK, _MARKER), "record")
-    columns = []
+    columns, view = [], memoryview(data)
     try:
         if data[:3] == _MARKER:
             return Marker(_MARKER_RECORD.unpack(data)[2] / 1000)
         end = _PACK_HEADER.size
         for _ in range(_PACK_HEADER.unpack_from(data)[2]):
             fingerprint, window, uploads = _COLUMN_HEADER.unpack_from(data, end)
-            ids = np.frombuffer(data, "<u8", 2 * uploads, end + _COLUMN_HEADER.size)
-            lengths = np.frombuffer(data, "<u4", uploads, end + _COLUMN_HEADER.size + ids.nbytes)
-            start = end + _COLUMN_HEADER.size + ids.nbytes + lengths.nbytes
-            end = start + int(lengths.sum())
-            slot = Slot(fingerprint.hex(), window)
-            columns.append(Column(slot, ids.reshape(-1, 2), lengths, memoryview(data)[start:end]))
+            ids_at = end + _COLUMN_HEADER.size
+            lengths_at = ids_at + ID_BYTES * uploads
+            start = lengths_at + 4 * uploads
+            end = start + sum(struct.unpack_from(f"<{uploads}I", data, lengths_at))
+            ids, lengths, payload = data[ids_at:lengths_at], data[lengths_at:start], view[start:end]
+            columns.append(Column(Slot(fingerprint.hex(), window), ids, lengths, payload))
     except (struct.error, ValueError):
         raise FormatError("the record is cut short") from None
     if end != len(data):

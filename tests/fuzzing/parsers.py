@@ -54,7 +54,7 @@ def upload(data):
 def record(data):
     if not isinstance(content := parse_record(data), Marker):
         for column in content:
-            assert len(column.ids) == len(column.lengths)
+            assert len(column.ids) == 4 * len(column.lengths)
             if column.slot.fingerprint in MANIFESTS:
                 count(column.slot.fingerprint, column.payload)
 

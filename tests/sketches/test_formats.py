@@ -25,6 +25,7 @@ def counts_of(counter):
 def test_packing_keeps_each_upload_apart(batch):
     unpacked = []
     for slot, ids, lengths, payload in parse_record(pack(batch)):
+        ids, lengths = np.frombuffer(ids, "<u8").reshape(-1, 2), np.frombuffer(lengths, "<u4")
         for words, length, end in zip(ids, lengths, np.cumsum(lengths), strict=True):
             unpacked.append((words.tobytes(), slot, bytes(payload[end - length : end])))
     assert sorted(unpacked) == sorted((u.id, *entry) for u in batch for entry in u.entries.items())
