@@ -7,7 +7,7 @@ from importlib import import_module
 from benchmarks.measuring import HERE
 
 LIBRARY = ("oracles", "mechanisms", "accuracy", "heavy_hitters", "means", "itemsets", "heatmaps")
-PRODUCT = ("client", "commands", "queries", "service", "sizing", "interfaces")
+PRODUCT = ("client", "commands", "queries", "service", "sizing", "scale", "interfaces")
 SECTIONS = (*LIBRARY, *PRODUCT)
 
 if unknown := set(sys.argv[1:]) - set(SECTIONS):

@@ -20,6 +20,7 @@ _LENGTHS = (32, 1024)  # of runs, in windows
 _FORMAT = 1
 _HEADER = struct.Struct("<BId")  # format, windows, roots
 _CELLS_A_READ = 1 << 22
+_OVERHEAD = 128  # bytes that a stored array costs besides its own
 
 
 @dataclass
@@ -27,11 +28,20 @@ class Sum:
     counts: Counts = field(default_factory=lambda: Counts.total([]))
     windows: int = 0
     roots: float = 0  # where the same devices report again, deviations add, not variances
+    cost: int = 0  # bytes read
 
     def add(self, pieces: list[bytes], windows: int, roots: float) -> None:
         self.counts = Counts.total([self.counts, Counts.total_of_stored(pieces)])
         self.windows += windows
         self.roots += roots
+        self.cost += sum(map(len, pieces)) + _OVERHEAD * len(pieces)
+
+    def as_rollup(self) -> bytes:
+        """One of no windows, if the sum would take about as much room as its terms."""
+        data = self.counts.to_bytes()
+        if 2 * (len(data) + _OVERHEAD) > self.cost:
+            return _HEADER.pack(_FORMAT, 0, 0)
+        return _HEADER.pack(_FORMAT, self.windows, self.roots) + data
 
 
 class Rollups:
@@ -92,6 +102,5 @@ class Rollups:
                     Range(start, start + length * self._version.window), runs[start], {}
                 )
                 if total.windows == len(runs[start]):
-                    header = _HEADER.pack(_FORMAT, total.windows, total.roots)
-                    self._store.seal({Slot(name, start): header + total.counts.to_bytes()})
+                    self._store.seal({Slot(name, start): total.as_rollup()})
                 yield

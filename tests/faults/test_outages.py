@@ -3,20 +3,23 @@
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 
 import pytest
+from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
 
 from benchmarks.measuring import peak_megabytes
+from hubbub.errors import UnavailableError
 from hubbub.transports.http import HttpTransport
 from hubbub_aggregator.gateway import BUFFER_BYTES
 from hubbub_sketches.wire import Slot, Upload
 from tests.faults.back_ends import PATIENCE
 from tests.faults.deployment import Deployment
 from tests.faults.load import METRICS
-from tests.servers import answer_with, eventually
+from tests.pipeline import Pipeline, cells_upload
+from tests.servers import KAFKA, answer_with, eventually
 
 REPORTS = 200_000  # an upload
 
@@ -89,3 +92,28 @@ def test_without_redis(nodes):
     deployment.redis.start()
     aggregator.wait(), api.wait()
     answer_with(api.url, "m/top", 101 * REPORTS)
+
+
+def test_an_outage_of_redis_may_outlast_an_aggregators_place_in_its_group(clustered, monkeypatch):
+    monkeypatch.setattr("hubbub_aggregator.log.kafka._BETWEEN_POLLS_MS", 1500)
+
+    def down(*_):
+        raise UnavailableError("down")
+
+    def left_its_group():
+        with suppress(UnavailableError):
+            aggregator.step()
+        return not admin.describe_groups([group])[group]["members"]
+
+    with (
+        Pipeline(clustered) as pipeline,
+        closing(KafkaAdminClient(bootstrap_servers=KAFKA)) as admin,
+    ):
+        aggregator, group = pipeline.aggregator(), f"{clustered.namespace}.aggregators"
+        pipeline.admission.commit([cells_upload(pipeline.manifest, [1])])
+        pipeline.step_until(aggregator, pipeline.cells)
+        with monkeypatch.context() as outage:
+            outage.setattr(pipeline.store, "heads", down)
+            eventually(left_its_group, PATIENCE)
+        pipeline.admission.commit([cells_upload(pipeline.manifest, [2])])
+        pipeline.step_until(aggregator, lambda: pipeline.cells() == {1: 1, 2: 1})

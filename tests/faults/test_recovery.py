@@ -15,6 +15,7 @@ from hubbub_aggregator.gaps import Gap, bounded
 from hubbub_aggregator.history import History
 from hubbub_aggregator.log.sqlite import SqliteLog
 from hubbub_aggregator.ranges import Range
+from hubbub_aggregator.rollups import Rollups
 from hubbub_aggregator.sealing import retain_records
 from hubbub_sketches.counts import Counts
 from hubbub_sketches.errors import NewerFormatError
@@ -202,6 +203,20 @@ def test_long_ranges_read_few_arrays_and_add_up_the_same(reopened, clock, mechan
         names = [name, f"{name}x32", f"{name}x1024"]
         pipeline.step_until(
             aggregator, lambda: not any(pipeline.store.sealed_windows(n, 0, end) for n in names)
+        )
+
+
+def test_sparse_windows_are_not_stored_twice(reopened):
+    with reopened() as pipeline:
+        name, windows = pipeline.manifest.fingerprint, list(range(0, 32 * HOUR, HOUR))
+        cells = np.random.default_rng(1).choice(1 << 20, (32, 500), replace=False)
+        totals = (Counts.tally(some, 1 << 20).to_bytes() for some in cells)
+        pipeline.store.seal({Slot(name, w): t for w, t in zip(windows, totals, strict=True)})
+        rollups = Rollups(pipeline.store, pipeline.manifest)
+        assert [len(list(rollups.update(EVERYTHING, windows))) for _ in range(2)] == [2, 0]
+        assert len(pipeline.store.sealed(f"{name}x32", [0])[0]) < 20
+        assert rollups.total(EVERYTHING, windows, {}).counts.addresses.tolist() == sorted(
+            cells.flat
         )
 
 

@@ -21,6 +21,7 @@ _RECORDS = {
     "retention.bytes": "-1",
 }
 _TABLE = {"cleanup.policy": "compact"}
+_BETWEEN_POLLS_MS = 60_000  # after which a reader loses its partitions
 
 
 class KafkaLog:
@@ -147,7 +148,7 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
             partition_assignment_strategy=[RoundRobinPartitionAssignor],
             session_timeout_ms=10_000,
             heartbeat_interval_ms=1000,
-            max_poll_interval_ms=60_000,
+            max_poll_interval_ms=_BETWEEN_POLLS_MS,
             max_poll_records=5000,
             fetch_max_bytes=16 << 20,
             fetch_max_wait_ms=100,
