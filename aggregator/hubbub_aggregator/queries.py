@@ -26,6 +26,7 @@ from hubbub_sketches.rounds import RoundsManifest
 T = TypeVar("T")
 
 _MOST_ANSWERS, _MOST_READINGS = 256, 8
+_MOST_BYTES = 32 << 20  # of the answers' JSON; their objects take a few times more
 _MOST_WAITING = 64
 # An answer that took t seconds is reused for 3t, then served for up to 10t while it is redone.
 _FRESH, _USABLE = 3, 10
@@ -150,6 +151,13 @@ class Queries:
             with self._lock:
                 entry.running = None
                 self._waiting -= 1
+                self._shed()
+
+    def _shed(self) -> None:
+        size = sum(len(entry.last.json) for entry in self._answers.values() if entry.last)
+        while size > _MOST_BYTES and len(self._answers) > 1:
+            _, oldest = self._answers.popitem(last=False)
+            size -= len(oldest.last.json) if oldest.last else 0
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)

@@ -1,15 +1,22 @@
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
-from kafka.errors import LogTruncationError, OffsetOutOfRangeError, TopicAlreadyExistsError
+from kafka.errors import (
+    LogTruncationError,
+    OffsetOutOfRangeError,
+    TopicAlreadyExistsError,
+    UnknownTopicOrPartitionError,
+)
 
 from hubbub.admission import Lanes
 from hubbub.catalog import Catalog
+from hubbub.errors import RefusedError
 from hubbub.transports.topics import LARGEST_VALUE, PATIENCE, Cluster, TopicTable, TopicWriter
 from hubbub_aggregator.log import Record
 from hubbub_sketches.errors import HubbubError
@@ -22,6 +29,18 @@ _RECORDS = {
 }
 _TABLE = {"cleanup.policy": "compact"}
 _BETWEEN_POLLS_MS = 60_000  # after which a reader loses its partitions
+
+T = TypeVar("T")
+
+
+def _once_known(attempt: Callable[[], T]) -> T:
+    """Some brokers hear of a new topic later than others, and any of them may be asked."""
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(UnknownTopicOrPartitionError, RefusedError):
+            return attempt()
+        time.sleep(0.1)
+    return attempt()
 
 
 class KafkaLog:
@@ -54,7 +73,7 @@ class KafkaLog:
                 with suppress(TopicAlreadyExistsError):
                     self._admin.create_topics({topic: {**shape, "configs": configs}})
                 self._admin.wait_for_topics([topic], PATIENCE * 1000)
-            described, settings = self._admin.describe_topics([topic])[0], self._settings(topic)
+            described, settings = self._description(topic), self._settings(topic)
         copies = min(len(partition["replica_nodes"]) for partition in described["partitions"])
         wanted = {**required, "unclean.leader.election.enable": "false"}
         if copies < min(brokers, 2):
@@ -72,9 +91,23 @@ class KafkaLog:
                 )
         return described
 
+    def _description(self, topic: str) -> Any:
+        def describe() -> Any:
+            if not (found := self._admin.describe_topics([topic])[0])["partitions"]:
+                raise UnknownTopicOrPartitionError(topic)
+            return found
+
+        return _once_known(describe)
+
     def _settings(self, topic: str) -> dict[str, str]:
-        found = self._admin.describe_configs([ConfigResource("TOPIC", topic)], config_filter="all")
-        return {name: setting["value"] for name, setting in found["topic"][topic].items()}
+        def describe() -> dict[str, str]:
+            asked = [ConfigResource("TOPIC", topic)]
+            found = self._admin.describe_configs(asked, config_filter="all")
+            if not (settings := found.get("topic", {}).get(topic)):
+                raise UnknownTopicOrPartitionError(topic)
+            return {name: setting["value"] for name, setting in settings.items()}
+
+        return _once_known(describe)
 
     def _record_lanes(self, found: Lanes) -> Lanes:
         """Partitions added later stay unused: a retry must meet its first copy."""
@@ -86,7 +119,7 @@ class KafkaLog:
 
     def _open_table(self, name: str) -> TopicTable:
         self._ensure(name, 1, _TABLE, {"max.message.bytes": str(LARGEST_VALUE)})
-        return TopicTable(self._cluster, name)
+        return _once_known(lambda: TopicTable(self._cluster, name))
 
     def table(self, name: str) -> TopicTable:
         return self._opened.enter_context(closing(self._open_table(name)))
