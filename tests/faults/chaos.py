@@ -38,8 +38,7 @@ class Run(ExitStack):
         self.deployment = self.enter_context(Deployment(folder, METRICS, broker))
 
     def start(self):
-        for roles in [[role] for role in _PROCESSES] if self.deployment.broker else [[]]:
-            self.deployment.add(*roles)
+        self.deployment.add(*_PROCESSES if self.deployment.broker else ())
         self.load = self.enter_context(Load(self.deployment, self._seed))
         return self
 

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from importlib import import_module
 
@@ -105,6 +106,11 @@ class Node:
         assert not self.process.is_alive(), f"{self.name} does not stop"
 
 
+def stop_all(nodes, how):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda node: node.stop(how), nodes))
+
+
 class Deployment(ExitStack):
     """On the broker and a Redis of its own, or without a broker on a data folder."""
 
@@ -133,8 +139,12 @@ class Deployment(ExitStack):
         self.metrics_file.write_text(json.dumps({"metrics": metrics}))
 
     def add(self, *roles):
-        self.nodes.append(node := Node(self, roles or ROLES))
-        return node.start()
+        """A process for each role, started together; or one with them all."""
+        nodes = [Node(self, some) for some in [[role] for role in roles] or [ROLES]]
+        for node in nodes:
+            node.launch()
+        self.nodes += nodes
+        return [node.wait() for node in nodes]
 
     def remove(self, node, how=signal.SIGTERM):
         node.stop(how)
@@ -144,5 +154,5 @@ class Deployment(ExitStack):
         return [node for node in self.nodes if role in node.roles]
 
     def stop(self, how=signal.SIGKILL):
-        for node in list(self.nodes):
-            self.remove(node, how)
+        nodes, self.nodes = self.nodes, []
+        stop_all(nodes, how)

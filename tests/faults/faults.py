@@ -13,7 +13,7 @@ from hubbub_aggregator.service import open_log
 from hubbub_aggregator.settings import ROLES
 from hubbub_sketches.wire import Slot, Upload, pack
 from tests.faults.back_ends import PATIENCE, Redis, free_port
-from tests.faults.deployment import FOLD_STEPS, Node
+from tests.faults.deployment import FOLD_STEPS, Node, stop_all
 from tests.faults.load import METRICS
 from tests.servers import eventually
 
@@ -57,8 +57,8 @@ def scale_1_3_1(run):
     for wanted in (1, 3, 1, 2):
         while len(running := deployment.having("aggregator")) > wanted:
             deployment.remove(run.chance.choice(running))
-        while len(deployment.having("aggregator")) < wanted:
-            deployment.add("aggregator")
+        if len(running) < wanted:
+            deployment.add(*["aggregator"] * (wanted - len(running)))
         run.flow()
 
 
@@ -180,12 +180,15 @@ def roll_out_changed_metrics(run):
     epsilon = round(run.chance.uniform(1, 3), 3)
     run.deployment.define(METRICS | {"steady": METRICS["steady"] | {"epsilon": epsilon}})
     run.gateways_first = not run.gateways_first
-    for node in sorted(
-        run.deployment.nodes, key=lambda node: ("gateway" in node.roles) != run.gateways_first
-    ):
-        node.stop(signal.SIGTERM)
-        run.load.learn(node.start())
-        assert run.load.manifests["steady"].epsilon == epsilon
+    waves = [[gateway] for gateway in run.deployment.having("gateway")]
+    waves.append([node for node in run.deployment.nodes if "gateway" not in node.roles])
+    for wave in waves if run.gateways_first else reversed(waves):
+        stop_all(wave, signal.SIGTERM)
+        for node in wave:
+            node.launch()
+        for node in wave:
+            run.load.learn(node.wait())
+            assert run.load.manifests["steady"].epsilon == epsilon
 
 
 def garbage_on_the_topic(run):

@@ -1,5 +1,7 @@
 """Every fault once. `make chaos` is the long run."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -10,18 +12,16 @@ from tests.faults.faults import CLUSTERED, crash_in_mid_fold
 from tests.faults.load import CELLS, COMMON_CELLS, Ledger
 
 
-@pytest.mark.timeout(600)
-def test_kafka_and_redis_count_exactly_through_every_fault(tmp_path, broker):
-    with Run(tmp_path, seed=1, broker=broker) as run:
+def on_kafka_and_redis(folder, broker):
+    with Run(folder, seed=1, broker=broker) as run:
         run.start().strike(faults=0, reports=1_000_000)
         assert run.load.ledger.differences(run.counters()) == []
     assert len(run.struck) == len(CLUSTERED)
     assert run.load.ledger.finals and run.load.ledger.totals["retried"]
 
 
-@pytest.mark.timeout(300)
-def test_a_data_folder_counts_exactly_and_the_comparison_sees_when_it_does_not(tmp_path):
-    with Run(tmp_path, seed=1) as run:
+def on_a_data_folder(folder):
+    with Run(folder, seed=1) as run:
         run.start().strike(faults=0, reports=500_000)
         for step in FOLD_STEPS:
             crash_in_mid_fold(run, step)
@@ -39,6 +39,14 @@ def test_a_data_folder_counts_exactly_and_the_comparison_sees_when_it_does_not(t
             f"{lost}: 7 lost and 0 too many",
             f"{next(iter(doubled.entries))}: 0 lost and 5 too many",
         }
+
+
+@pytest.mark.timeout(900)
+def test_both_back_ends_count_exactly_through_every_fault(tmp_path_factory, broker):
+    with ThreadPoolExecutor() as pool:  # together, since they mostly wait
+        embedded = pool.submit(on_a_data_folder, tmp_path_factory.mktemp("embedded"))
+        on_kafka_and_redis(tmp_path_factory.mktemp("clustered"), broker)
+        embedded.result()
 
 
 def test_reports_in_doubt_may_count_once_and_whole_or_not_at_all():

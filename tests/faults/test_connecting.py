@@ -168,7 +168,7 @@ def test_the_service_and_a_producer_reach_kafka_with_tls_and_sasl(tmp_path, brok
     with Deployment(tmp_path, METRICS, broker) as deployment:
         (tmp_path / "kafka.yaml").write_text("".join(f"{k}: {v}\n" for k, v in sasl.items()))
         deployment.options.append(f"--kafka={broker.secure_address}")
-        node, namespace = deployment.add(), deployment.settings.namespace
+        (node,), namespace = deployment.add(), deployment.settings.namespace
         with Producer(kafka=broker.secure_address, namespace=namespace, kafka_options=sasl) as edge:
             edge.send("steady", ["v1"] * 100)
         Producer(node.url).send("steady", ["v2"] * 50)

@@ -38,7 +38,7 @@ def unready(node):
 @pytest.fixture
 def nodes(tmp_path, broker):
     with Deployment(tmp_path, {"m": METRICS["steady"]}, broker) as deployment:
-        gateway, *others = map(deployment.add, ("gateway", "aggregator", "api"))
+        gateway, *others = deployment.add("gateway", "aggregator", "api")
         manifest = HttpTransport(gateway.url).manifest("m")
         entries = {Slot(manifest.fingerprint, manifest.window_of(time.time())): bytes(4 * REPORTS)}
 
