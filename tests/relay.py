@@ -18,7 +18,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _relay(self, body, fate):
         status, content = fate, b""
-        if not isinstance(fate, int):
+        if self.path in self.server.replies and not self.server.down:
+            reply = self.server.replies[self.path]
+            status, content = reply() if callable(reply) else reply
+        elif not isinstance(fate, int):
             connection = HTTPConnection(self.server.target)
             connection.request(self.command, self.path[self.path.index("/v1/") :], body)
             reply = connection.getresponse()
@@ -47,6 +50,7 @@ class Relay(ThreadingHTTPServer):
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.requests, self.uploads, self.headers, self.down = [], [], {}, False
+        self.replies = {}  # by path: a status and a body in place of the service's, or a function
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):

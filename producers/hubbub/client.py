@@ -1,10 +1,8 @@
 import atexit
 import json
-import logging
 import os
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from random import Random
@@ -12,18 +10,16 @@ from typing import Any, Self
 
 from hubbub.device import ledger, outbox
 from hubbub.device.engine import Engine
-from hubbub.device.folder import Folder, usual_folder
+from hubbub.device.folder import Folder, seconds_until, usual_folder
+from hubbub.device.problems import Problems
 from hubbub.device.terms import Ceilings
 from hubbub.device.values import plain
-from hubbub.errors import HubbubError, UnavailableError
+from hubbub.errors import UnavailableError
 from hubbub.urls import checked_url
 from hubbub_sketches.errors import InputError
 
-logger = logging.getLogger("hubbub.client")
-
 Shipped = str | os.PathLike[str] | Mapping[str, Any]
 
-_MOST_PROBLEMS = 64
 _RANKS = Random()  # these pick among a device's own events; a report's noise is the system's
 _rank = _RANKS.random
 _open_clients: set["Client"] = set()
@@ -73,7 +69,7 @@ class Client:
         unless DO_NOT_TRACK is set. Without `background` there is no thread, and the app calls
         `tick`. `strict` raises what would be counted in `problems`, for tests.
         """
-        self.problems: Counter[str] = Counter()
+        self.problems = Problems()
         self._strict, self._clock = strict, clock or time.time
         self._ceilings = Ceilings.checked(
             max_epsilon, daily_epsilon, lifetime_epsilon, trust_server, metrics
@@ -85,23 +81,26 @@ class Client:
             _checked_labels(labels or {}),
             None if manifest is None else read_shipped(manifest),
             self._clock,
+            self.problems,
         )
         self._recorder, self._samples = self._engine.recorder, self._engine.recorder.current
         if enabled is None:
             enabled = os.environ.get("DO_NOT_TRACK", "").lower() in ("", "0", "false", "no")
-        self._active, self._background = bool(enabled), background
-        self._closing = threading.Event()
+        self._enabled = self._open = bool(enabled)  # `close` ends only the second
+        self._background, self._closing = background, threading.Event()
         self._thread: threading.Thread | None = None
-        if self._active:
+        if self._enabled:
             if strict:
-                self._guarded(self._engine.exchange, but=UnavailableError)
+                self._guarded(self._engine.send_due, but=UnavailableError)
             _open_clients.add(self)
             self._start()
 
     def record(self, metric: str, value: object = None) -> None:
         """Note an event. It never raises, waits or causes traffic."""
         try:
-            if not self._active:
+            if not self._open:
+                if self._enabled:
+                    self._complain("an event came after close()")
                 return
             rank, now, sample = _rank(), self._clock(), self._samples.get(metric)
             if self._strict:
@@ -115,75 +114,83 @@ class Client:
         except Exception as error:
             if self._strict:
                 raise
-            self._count(f"an event was dropped after a {type(error).__name__}")
+            self.problems.note(f"an event was dropped after a {type(error).__name__}")
 
     def _complain(self, problem: str) -> None:
         if self._strict:
             raise InputError(problem)
-        self._count(problem)
+        self.problems.note(problem)
 
     def _check(self, metric: str, value: object) -> None:
         from hubbub.device.strictness import check_event
 
-        check_event(self._engine.manifests(), self._recorder.offer, metric, value)
+        membership = self._engine.membership
+        check_event(membership.manifests(), membership.offer, metric, value)
 
     def tick(self) -> None:
         """Save the samples, and send what is due. The background thread does so every 2 seconds."""
-        if self._active:
+        if self._open:
             self._guarded(self._engine.save)
-            self._guarded(self._engine.exchange)
+            self._guarded(self._engine.send_due)
 
     def flush(self, timeout: float = 10) -> bool:
         """End the open windows early and send now, for tests and one-shot jobs.
 
         Later events in those windows go unreported. Returns whether everything was delivered;
-        what was not stays in the outbox.
+        what may yet be is kept for later.
         """
-        if not self._active:
-            return True
-        deadline, outcome = time.monotonic() + timeout, list[bool | Exception]()
+        return not self._enabled or bool(self._guarded(lambda: self._flush(timeout)))
+
+    def _flush(self, timeout: float) -> bool:
+        """In a thread, since only that can be left behind by a call that does not return."""
+        called, deadline = self._clock(), time.monotonic() + timeout
+        outcome: bool | Exception = False
 
         def work() -> None:
+            nonlocal outcome
             try:
-                self._engine.save(ending=True)
-                outcome.append(self._engine.exchange(flush_by=deadline))
+                outcome = self._engine.flush(called, deadline)
             except Exception as error:
-                outcome.append(error)
+                outcome = error
 
-        def wait() -> bool:
-            worker = threading.Thread(target=work, name="hubbub-flush", daemon=True)
-            try:
-                worker.start()
-                worker.join(timeout)
-            except RuntimeError:  # the interpreter is exiting, and starts no more threads
-                work()
-            if outcome and isinstance(outcome[0], Exception):
-                raise outcome[0]
-            return bool(outcome and outcome[0])
-
-        return bool(self._guarded(wait))
+        worker = threading.Thread(target=work, name="hubbub-flush", daemon=True)
+        try:
+            worker.start()
+        except RuntimeError:  # the interpreter is exiting, and starts no more threads
+            work()
+        else:
+            worker.join(seconds_until(deadline))
+        if isinstance(outcome, Exception):
+            raise outcome
+        if not outcome:
+            raise UnavailableError(f"flush() could not deliver within {timeout:g} seconds")
+        return True
 
     def close(self, timeout: float = 2) -> None:
-        """Save the samples, and give an upload that is due until `timeout`. Runs at exit too."""
-        if not self._active:
+        """Save the samples, and give an upload under way until `timeout`. Runs at exit too."""
+        if not self._open:
             return
-        deadline, self._active = time.monotonic() + timeout, False
-        _open_clients.discard(self)
-        try:
-            self._guarded(lambda: self._engine.save(ending=True, patience=timeout / 3))
-        finally:
-            self._closing.set()
+        deadline = time.monotonic() + timeout
+        self._stop()
+        self._guarded(lambda: self._engine.save(ending=True, patience=seconds_until(deadline)))
         if self._thread and self._thread.is_alive():
-            self._thread.join(max(deadline - time.monotonic(), 0))
+            self._thread.join(seconds_until(deadline))
+
+    def _stop(self) -> None:
+        self._open = False
+        _open_clients.discard(self)
+        self._closing.set()
 
     def opt_out(self, metric: str | None = None) -> bool:
         """Stop for good, in every process, and delete all that has not left. Spending is kept.
 
-        With `metric`, only that one stops. Returns whether the choice was stored.
+        With `metric`, only that one stops. Returns whether the choice was stored. If it was not,
+        this client stops altogether.
         """
         stored = self._guarded(lambda: self._engine.switch(metric or ledger.EVERYTHING, off=True))
         if not stored:
-            self._active = False
+            self._enabled = False
+            self._stop()
         return bool(stored)
 
     def opt_in(self, metric: str | None = None) -> bool:
@@ -218,18 +225,8 @@ class Client:
             ours = threading.current_thread() is self._thread
             if self._strict and not ours and not isinstance(error, but):
                 raise
-            # Another exception's message might hold a recorded value.
-            problem = str(error) if isinstance(error, HubbubError) else repr(type(error))
-            if self._count(problem):
-                level = logging.INFO if isinstance(error, UnavailableError) else logging.WARNING
-                logger.log(level, "Hubbub: %s", problem)
+            self.problems.log(error)
             return None
-
-    def _count(self, problem: str) -> bool:
-        """Whether it is new."""
-        if problem in self.problems or len(self.problems) < _MOST_PROBLEMS:
-            self.problems[problem] += 1
-        return self.problems[problem] == 1
 
     def _start(self) -> None:
         if self._background:
@@ -237,7 +234,7 @@ class Client:
             self._guarded(self._thread.start)
 
     def _run(self) -> None:
-        self._guarded(self._engine.exchange)
+        self._guarded(self._engine.send_due)
         while not self._closing.wait(self._engine.schedule.pace):
             self.tick()
 

@@ -1,6 +1,5 @@
 """For an app's own tests: see what it records, with no server, no state folder and no noise."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -36,7 +35,7 @@ class RecordingClient(Client):
         """`options` are those of Client, of which the ceilings and `metrics` matter here."""
         options["enabled"] = False
         super().__init__("http://localhost", **options)
-        offered = enrolment.offered_in(json.loads(read_shipped(manifest)))
+        offered = enrolment.shipped_in(read_shipped(manifest))
         enrolled, skipped = enrolment.enrol(offered, self._ceilings)
         self._manifests = {manifest.name: manifest for manifest in enrolled}
         self._recorder.offer = Offer({}, skipped, 0, None)
@@ -46,7 +45,7 @@ class RecordingClient(Client):
     def record(self, metric: str, value: object = None) -> None:
         check_event(self._manifests, self._recorder.offer, metric, value)
         if not self.opted_out(metric):
-            self._events[metric].append(plain(value, self._count))
+            self._events[metric].append(plain(value, self.problems.note))
 
     def recorded(self, metric: str) -> list[Any]:
         """Every value, in order. Collections come back as tuples."""

@@ -106,7 +106,7 @@ def test_retry_after_is_honoured_even_by_flush(relay, tmp_path, as_date):
 def test_a_refused_upload_is_not_repeated(relay, tmp_path):
     relay.fates = iter([400])
     with device(relay.url, tmp_path / "device", Clock()) as client:
-        client.flush()
+        assert not client.flush()
         client.flush()
     assert (len(relay.uploads), statuses(client)) == (1, {"refused: HTTP 400"})
 

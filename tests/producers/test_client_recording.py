@@ -1,10 +1,12 @@
 """What `record` takes, and which event a window's report is made of."""
 
 import enum
+import json
 import subprocess
 import sys
 import tracemalloc
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import numpy as np
@@ -12,10 +14,12 @@ import pytest
 
 from hubbub import Client, HubbubError
 from hubbub import client as client_module
-from hubbub.device import reporting
+from hubbub.device import pending, reporting
 from hubbub.testing import RecordingClient, manifest_of
 from hubbub_sketches.durations import DAY
+from hubbub_sketches.parsing import parse_manifest
 from tests.devices import NOWHERE, Clock, device, told
+from tests.relay import Relay
 
 CANDID = {"kind": "histogram", "epsilon": 20, "mechanism": "grr", "values": ["a", "b", "7", "true"]}
 OPEN_HANDED = {"max_epsilon": 20, "daily_epsilon": 1e6}
@@ -26,6 +30,8 @@ KINDS = {
     "pair": {"kind": "key_value", "epsilon": 1, "range": [0, 1]},
     "pairs": {"kind": "key_value", "epsilon": 1, "range": [0, 1], "max_items": 3},
     "number": {"kind": "numeric", "epsilon": 1, "range": [1, 9], "scale": "log"},
+    "basket": {"kind": "itemset", "epsilon": 1, "max_items": 3},
+    "place": {"kind": "heatmap", "epsilon": 1, "latitude": [40, 56], "longitude": [-8, 8]},
 }
 SHIPPED = manifest_of(**KINDS)
 
@@ -45,6 +51,7 @@ ODD = [
     *(float("nan"), float("inf"), 10**5000, 1j, "\ud800", "x" * 5_000_000, b"\xff", "", None),
     *(Hostile(), object, iter("abc"), range(10**15), np.zeros((3, 3)), np.array(1), {}, [[[[]]]]),
     *(("k", "v"), ("k", float("nan")), (None, 1), {"k": 1, "j": object()}, [("k", 1), 5]),
+    *((float("inf"), -float("inf")), (10**400, 1e308), ("48", "2"), (48, None), (48, 2, 1)),
 ]
 
 
@@ -62,6 +69,7 @@ def sampled(monkeypatch):
     return values
 
 
+@pytest.mark.filterwarnings("error")
 def test_whatever_is_recorded_every_metric_gets_its_report(tmp_path):
     clock = Clock()
     with device(NOWHERE, tmp_path, clock, manifest=SHIPPED) as client:
@@ -161,6 +169,96 @@ def test_excluded_words_do_not_take_the_report_and_sets_pool(tmp_path, sampled, 
         client.flush()
     assert sampled["words"] == ["zorp"]
     assert sorted(key for key, _ in sampled["pairs"][0]) == ["rare", "too", "usual"]
+
+
+@pytest.mark.parametrize("manifest_first", [True, False])
+def test_items_pool_and_a_place_off_the_map_does_not_take_the_report(
+    tmp_path, sampled, manifest_first
+):
+    with device(NOWHERE, tmp_path, Clock(), manifest=SHIPPED) as client:
+        if manifest_first:
+            client.tick()
+        client.record("place", np.array([48.5, 2.5]))
+        for basket in ({"milk", "eggs"}, "tea", ["milk", 7], None):
+            client.record("basket", basket)
+        for number in range(500):
+            client.record("place", (-33.9, number / 10))
+        client.flush()
+    assert sampled["place"] == [(48.5, 2.5)]
+    assert set(sampled["basket"][0]) == {"milk", "eggs", "tea", 7}
+
+
+def test_a_word_that_the_round_denies_does_not_take_the_report(tmp_path, sampled):
+    tree = {"kind": "heavy_hitters", "epsilon": 4, "mechanism": "prefix_tree"}
+    clock, shipped = Clock(), manifest_of(tree=tree)
+    asked = parse_manifest(shipped["metrics"]["tree"]).first_round().model_dump(mode="json")
+    shipped["metrics"]["tree"]["round"] = asked | {"window": clock.day, "deny": ["hi"]}
+    with device(NOWHERE, tmp_path, clock, manifest=shipped) as client:
+        client.tick()
+        for word in ["new", *["hi"] * 999]:
+            client.record("tree", word)
+        client.flush()
+    manifest = parse_manifest(shipped["metrics"]["tree"])
+    assert (reporting.items_of(manifest, *sampled["tree"]) == manifest.items(["new"])).all()
+
+
+def test_threads_that_record_at_once_lose_no_member_of_a_set(tmp_path, sampled):
+    def record(first):
+        for member in range(first, first + 200):
+            client.record("basket", member)
+
+    with (
+        device(NOWHERE, tmp_path, Clock(), manifest=SHIPPED) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        recording = [pool.submit(record, first) for first in range(0, 1000, 200)]
+        while not all(thread.done() for thread in recording):
+            client.tick()
+        client.flush()
+    assert sorted(sampled["basket"][0]) == list(range(1000))
+
+
+def test_apps_that_share_a_folder_keep_each_others_samples(tmp_path, sampled):
+    clock = Clock()
+    for metric in ("open", "listed", "listed", "open"):
+        with device(NOWHERE, tmp_path, clock, manifest=SHIPPED, metrics=[metric]) as client:
+            client.tick()
+            client.record(metric, "a")
+        clock.now += DAY / 2
+    assert sampled["open"] == ["a"]
+
+
+def test_a_metric_that_no_manifest_has_crowds_out_no_sample(tmp_path, sampled, monkeypatch):
+    monkeypatch.setattr(pending, "_MOST_EVENTS", 100)
+    with Relay(NOWHERE) as service:
+        service.replies["/v1/manifest"] = 200, json.dumps(SHIPPED).encode()
+        with device(service.url, tmp_path, Clock()) as client:
+            client.tick()
+            client.record("listed", "a")
+            client.tick()
+            for number in range(200):
+                client.record("retired", number)
+            service.down = True
+            client.flush()
+    assert sampled["listed"] == ["a"]
+    assert "the manifest has no metric 'retired'" in client.problems
+
+
+def test_a_shipped_manifest_keeps_no_value_of_a_metric_that_it_lacks(tmp_path):
+    with device(NOWHERE, tmp_path, Clock(), manifest=SHIPPED) as client:
+        client.tick()
+        client.record("retired", "a secret")
+    assert b"a secret" not in (tmp_path / "device.sqlite").read_bytes()
+
+
+def test_a_start_that_changes_nothing_writes_nothing(tmp_path):
+    clock, contents = Clock(), set()
+    for _ in range(3):
+        with device(NOWHERE, tmp_path, clock, manifest=SHIPPED) as client:
+            client.tick()
+        contents.add((tmp_path / "device.sqlite").read_bytes())
+        clock.now += 100
+    assert len(contents) == 1
 
 
 def test_a_value_is_taken_as_it_was_when_recorded(tmp_path, sampled):

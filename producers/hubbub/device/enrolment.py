@@ -1,12 +1,15 @@
 """Decides which of a service's metrics a device takes part in. The service is not trusted."""
 
+import json
 from typing import Any
 
 from hubbub.ceilings import check_ceilings
+from hubbub.device.problems import one_line
 from hubbub.device.terms import Ceilings, Terms, exact, inexact
 from hubbub.errors import HubbubError, RefusedError
 from hubbub_sketches.durations import DAY, format_duration
-from hubbub_sketches.errors import FormatError, NewerFormatError
+from hubbub_sketches.errors import FormatError, InputError, NewerFormatError
+from hubbub_sketches.kinds.heatmap import HeatmapManifest
 from hubbub_sketches.manifest import FORMAT, Manifest
 from hubbub_sketches.parsing import parse_manifest
 from hubbub_sketches.rounds import RoundsManifest
@@ -29,6 +32,13 @@ def offered_in(document: object) -> dict[str, Any]:
     )
 
 
+def shipped_in(text: bytes) -> dict[str, Any]:
+    try:
+        return offered_in(json.loads(text))
+    except ValueError as error:
+        raise InputError(f"manifest= takes what `hubbub manifest` writes: {error}") from None
+
+
 def with_rounds(shipped: dict[str, Any], served: dict[str, Any]) -> dict[str, Any]:
     """Shipped manifests take only the open round from the service."""
     merged = dict(shipped)
@@ -41,6 +51,7 @@ def with_rounds(shipped: dict[str, Any], served: dict[str, Any]) -> dict[str, An
 
 def terms_of(manifest: Manifest) -> Terms:
     asked = manifest.round if isinstance(manifest, RoundsManifest) else None
+    mapped = isinstance(manifest, HeatmapManifest) and [*manifest.latitude, *manifest.longitude]
     return Terms(
         manifest.name,
         manifest.fingerprint,
@@ -52,6 +63,8 @@ def terms_of(manifest: Manifest) -> Terms:
         paired=manifest.cells == ("text", "number"),
         excludes=bool(getattr(manifest, "exclude", None)),
         casefold=getattr(manifest, "casefold", False),
+        reserves=isinstance(manifest, RoundsManifest) and hasattr(manifest.first_round(), "deny"),
+        bounds=mapped or None,
     )
 
 
@@ -81,7 +94,7 @@ def enrol(offered: dict[str, Any], ceilings: Ceilings) -> tuple[list[Manifest], 
     """Those that fit, in the app's order or else the service's, and why each other does not."""
     wanted = offered if ceilings.metrics is None else ceilings.metrics
     enrolled: list[Manifest] = []
-    skipped = {name: NOT_CHOSEN for name in offered if name not in wanted}
+    skipped = {one_line(name): NOT_CHOSEN for name in offered if name not in wanted}
     for name in wanted:
         try:
             if name not in offered:
@@ -89,5 +102,7 @@ def enrol(offered: dict[str, Any], ceilings: Ceilings) -> tuple[list[Manifest], 
             _check(name, manifest := parse_manifest(offered[name]), ceilings, enrolled)
             enrolled.append(manifest)
         except HubbubError as error:
-            skipped[name] = str(error)
+            skipped[one_line(name)] = one_line(error)
+        except Exception:  # one metric's manifest must not cost the others their reports
+            skipped[one_line(name)] = f"the manifest of {name!r:.70} cannot be read"
     return enrolled, skipped

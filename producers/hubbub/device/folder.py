@@ -4,6 +4,7 @@ import hashlib
 import os
 import sqlite3
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,8 @@ from hubbub_sketches.errors import NewerFormatError
 
 Sql = sqlite3.Connection
 T = TypeVar("T")
+
+PATIENCE = 5.0  # seconds that a transaction waits for others
 
 _FORMAT = 1
 # Epsilons are whole billionths, and times are Unix seconds.
@@ -55,6 +58,11 @@ def usual_folder(url: str) -> Path:
     return Path(base, "hubbub", service)
 
 
+def seconds_until(deadline: float) -> float:
+    """Of a `time.monotonic()`, as a timeout that locks and SQLite accept."""
+    return min(max(deadline - time.monotonic(), 0), 86_400)
+
+
 class Folder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(os.path.abspath(os.path.expanduser(path)))
@@ -73,34 +81,53 @@ class Folder:
         finally:
             draft.unlink()
 
-    def read(self, query: Callable[[Sql], T]) -> T | None:
-        """None if there is no state yet. It makes none."""
-        if not self.file.exists():
-            return None
+    def query(self, query: Callable[[Sql], T]) -> T:
         with self.transaction(writing=False) as sql:
             return query(sql)
 
+    def read(self, query: Callable[[Sql], T]) -> T | None:
+        """None if there is no state yet. It makes none."""
+        return self.query(query) if self.file.exists() else None
+
     @contextmanager
-    def transaction(self, writing: bool = True, patience: float = 5) -> Iterator[Sql]:
-        """Durable once it ends. No connection outlives it, since a fork must not copy one."""
-        if not STORING.acquire(timeout=max(patience, 0)):
+    def reserved(self, patience: float) -> Iterator[None]:
+        """Keeps the process's other threads, and its forks, waiting."""
+        if not STORING.acquire(timeout=patience):
             raise StateError(f"the state folder {self.path} is busy")
         try:
-            if not self.file.exists():
-                self._create()
-            with closing(sqlite3.connect(self.file, patience, isolation_level=None)) as sql:
-                sql.execute("PRAGMA secure_delete = ON")
-                sql.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-                (version,) = sql.execute("PRAGMA user_version").fetchone()
-                if version > _FORMAT:
-                    raise NewerFormatError(f"the state folder {self.path}")
-                if version < 1:
-                    raise sqlite3.DatabaseError("its ledger is damaged")
-                yield sql
-                sql.execute("COMMIT")
+            yield
+        finally:
+            STORING.release()
+
+    @contextmanager
+    def transaction(
+        self, writing: bool = True, lasting: bool = False, patience: float = PATIENCE
+    ) -> Iterator[Sql]:
+        """No connection outlives it, since a fork must not copy one.
+
+        A power cut may undo the last one whole, unless it is `lasting`.
+        """
+        try:
+            with self.reserved(patience):
+                if not self.file.exists():
+                    self._create()
+                with closing(sqlite3.connect(self.file, patience, isolation_level=None)) as sql:
+                    if writing:
+                        sql.execute("PRAGMA secure_delete = ON")
+                    if lasting:  # the default does not sync the removal of the journal
+                        sql.execute("PRAGMA synchronous = EXTRA")
+                    sql.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                    self._check_format(sql)
+                    yield sql
+                    sql.execute("COMMIT")
         except (OSError, sqlite3.Error) as error:
             raise StateError(
                 f"nothing is sent, since the state folder {self.path} cannot be used: {error}"
             ) from error
-        finally:
-            STORING.release()
+
+    def _check_format(self, sql: Sql) -> None:
+        (version,) = sql.execute("PRAGMA user_version").fetchone()
+        if version > _FORMAT:
+            raise NewerFormatError(f"the state folder {self.path}")
+        if version < 1:
+            raise sqlite3.DatabaseError("its ledger is damaged")

@@ -9,13 +9,18 @@ from hubbub.device.terms import Offer, Terms
 _MOST_KEPT = 4  # for apps of different settings or ages that share a folder
 
 
-def read(sql: Sql, settings: str) -> Offer | None:
-    if not (
-        row := sql.execute("SELECT offer FROM offers WHERE settings = ?", (settings,)).fetchone()
-    ):
-        return None
-    enrolled, *rest = json.loads(row[0])
+def _parsed(text: str) -> Offer:
+    enrolled, *rest = json.loads(text)
     return Offer({name: Terms(*terms) for name, terms in enrolled.items()}, *rest)
+
+
+def read(sql: Sql, settings: str) -> Offer | None:
+    row = sql.execute("SELECT offer FROM offers WHERE settings = ?", (settings,)).fetchone()
+    return _parsed(row[0]) if row else None
+
+
+def read_all(sql: Sql) -> list[Offer]:
+    return [_parsed(text) for (text,) in sql.execute("SELECT offer FROM offers")]
 
 
 def manifests(sql: Sql, settings: str) -> dict[str, Any]:

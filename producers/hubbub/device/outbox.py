@@ -99,7 +99,8 @@ class Backoff(NamedTuple):
 
     def failed(self, now: float) -> "Backoff":
         pause = min(_FIRST_PAUSE * 2 ** min(self.failures, 20), _LONGEST_PAUSE)
-        return Backoff(self.failures + 1, now + pause * _JITTER.uniform(0.5, 1))
+        until = max(now + pause * _JITTER.uniform(0.5, 1), self.asked_until)
+        return Backoff(self.failures + 1, until, self.asked_until)
 
     def asked(self, now: float, seconds: float) -> "Backoff":
         until = now + min(seconds, _LONGEST_ASKED)

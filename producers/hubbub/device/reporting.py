@@ -24,11 +24,18 @@ def _is_usable(manifest: Manifest, value: object) -> bool:
     return True
 
 
+def _first_wanted(manifest: Manifest, reserves: list[Any]) -> Any:
+    values = [None if isinstance(value, tuple) else value for value in reserves] or [None]
+    return values[manifest.passed_over(manifest.items(values)).argmin()]
+
+
 def items_of(manifest: Manifest, value: Any) -> Items:
     """What the metric cannot count is null, so that the report is sent all the same."""
+    if isinstance(value, list) and not manifest.holds_sets:
+        value = _first_wanted(manifest, value)
     if _is_usable(manifest, value):
         return manifest.items([value])
-    pooled = manifest.holds_sets and isinstance(value, list)
+    pooled = isinstance(value, list)
     return manifest.items([[m for m in value if _is_usable(manifest, [m])] if pooled else None])
 
 

@@ -9,6 +9,7 @@ _SLOWEST_PACE = 2.0  # seconds between two looks at the clock
 _ASLEEP = 60  # seconds without a look, after which the app is taken not to have run
 _NOTED_EVERY = 600
 _LONGEST_DELAY = 3600
+_STEP = 0.25  # seconds, far more than making the reports takes
 _MOST_UNSAVED = 1024
 _DELAYS = random.SystemRandom()
 
@@ -16,9 +17,9 @@ _DELAYS = random.SystemRandom()
 class Schedule:
     def __init__(self, now: float) -> None:
         self._started = self._noted = now
-        self._runs: list[Run] = [(now, now)]
+        self.runs: list[Run] = [(now, now)]
         self._windows: list[Terms] = []
-        self._unnoted = True
+        self.has_news = True  # whether the runs should be written down
         self.pace, self._spread = _SLOWEST_PACE, float(_LONGEST_DELAY)
         self.redraw()
 
@@ -32,32 +33,24 @@ class Schedule:
         self._delay = _DELAYS.random()
 
     def observe(self, now: float) -> None:
-        since, last = self._runs[-1]
+        since, last = self.runs[-1]
         if 0 <= now - last <= _ASLEEP:
-            self._runs[-1] = since, now
+            self.runs[-1] = since, now
         else:
-            self._runs = [*self._runs[-_MOST_UNSAVED:], (now, now)]
+            self.runs = [*self.runs[-_MOST_UNSAVED:], (now, now)]
         new_window = any(t.window_of(now) != t.window_of(self._noted) for t in self._windows)
-        self._unnoted |= new_window or abs(now - self._noted) >= _NOTED_EVERY
+        self.has_news |= new_window or abs(now - self._noted) >= _NOTED_EVERY
 
-    @property
-    def has_news(self) -> bool:
-        return self._unnoted
-
-    @property
-    def runs(self) -> list[Run]:
-        return list(self._runs)
-
-    def noted(self, runs: list[Run]) -> None:
-        self._runs, self._noted, self._unnoted = self._runs[len(runs) - 1 :], runs[-1][1], False
+    def noted(self) -> None:
+        self.runs, self._noted, self.has_news = self.runs[-1:], self.runs[-1][1], False
 
     def restart(self, now: float) -> None:
-        self._runs, self._unnoted = [(now, now)], True
+        self.runs, self.has_news = [(now, now)], True
 
     def due_at(self, stop: int) -> float:
         """Other processes first get time to save their share of the window."""
         return stop + 2 * self.pace + (self._delay * self._spread if stop > self._started else 0)
 
-    def next_due(self, now: float) -> float:
-        stops = (terms.window_of(now) + terms.window for terms in self._windows)
-        return min(map(self.due_at, stops), default=float("inf"))
+    def cover(self, elapsed: float) -> float:
+        """The wait that hides from the service how long the samples took to randomize."""
+        return -elapsed % min(_STEP, self.pace)

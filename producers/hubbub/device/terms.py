@@ -60,6 +60,8 @@ class Terms(NamedTuple):
     paired: bool = False  # a value is a key and its number
     excludes: bool = False
     casefold: bool = False
+    reserves: bool = False  # a round may pass over values, so the runners-up are kept
+    bounds: list[float] | None = None  # of a heatmap: south, north, west and east
 
     def window_of(self, moment: float) -> int:
         return int(moment // self.window) * self.window
