@@ -1,6 +1,7 @@
 """Turns a window's sample into its one report."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def items_of(manifest: Manifest, value: Any) -> Items:
     """What the metric cannot count is null, so that the report is sent all the same."""
     if isinstance(value, list) and not manifest.holds_sets:
         value = _first_wanted(manifest, value)
-    if _is_usable(manifest, value):
+    with suppress(Exception):
         return manifest.items([value])
     pooled = isinstance(value, list)
     return manifest.items([[m for m in value if _is_usable(manifest, [m])] if pooled else None])

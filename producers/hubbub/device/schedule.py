@@ -9,7 +9,7 @@ _SLOWEST_PACE = 2.0  # seconds between two looks at the clock
 _ASLEEP = 60  # seconds without a look, after which the app is taken not to have run
 _NOTED_EVERY = 600
 _LONGEST_DELAY = 3600
-_STEP = 0.25  # seconds, far more than making the reports takes
+_STEP = 0.25  # seconds, more than making the reports takes for all but the largest sets
 _MOST_UNSAVED = 1024
 _DELAYS = random.SystemRandom()
 
