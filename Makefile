@@ -40,7 +40,8 @@ lint: install
 	$(BIN)/lint-imports
 
 test: lint test-js
-	$(BIN)/python tools/services.py run $(BIN)/pytest $(ARGS)
+	$(BIN)/python -m compileall -q sketches producers/hubbub aggregator
+	$(BIN)/python tools/services.py run $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 bench: install .venv-peers/installed
 	$(BIN)/python tools/services.py run $(BIN)/python -m benchmarks $(ARGS)

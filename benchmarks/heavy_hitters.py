@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from benchmarks.service import deployment
 from hubbub import Producer
 from hubbub.transports.endpoint import Endpoint
 from hubbub_sketches import Metric
+from hubbub_sketches.rounds import RoundsManifest
 from tests.servers import answer_with
 
 MILLION = 1_000_000
@@ -58,16 +60,25 @@ def accuracy(words):
     row("false words in a whole list", measured, "0.2", max(np.mean(falses), noise) < 0.2)
 
 
+def rounds_of_a_run(metric, values):
+    real = RoundsManifest.advance
+    with patch.object(RoundsManifest, "advance", autospec=True, side_effect=real) as advance:
+        metric.simulate(values)
+    return advance.call_count
+
+
 def mechanisms(words):
-    for mechanism in ("sfp", "prefix_tree", "triehh++", "triehh"):
+    for mechanism in ("auto", "sfp", "prefix_tree", "triehh++", "triehh"):
         at_20, at_50, recall, false = scores(words, 5, metric=lambda r, m=mechanism: define(r, m))
+        metric = define(0, mechanism)
+        rounds = rounds_of_a_run(metric, sample(words, MILLION, 0)[0])
+        cost = f"{rounds} rounds, {metric.manifest.layout.dtype.itemsize} bytes"
         if mechanism == "triehh":
-            measured, met = f"{recall:.2f}; {false:g}", recall >= 0.95 and not false
-            row(
-                "`triehh`, Shakespeare: recall of the top 20; false words", measured, "0.95; 0", met
-            )
+            what = f"`triehh` ({cost}), Shakespeare: recall of the top 20; false words"
+            row(what, f"{recall:.2f}; {false:g}", "0.95; 0", recall >= 0.95 and not false)
         else:
-            row(f"`{mechanism}`, Shakespeare: F1 at 20 / 50", f"{at_20:.2f} / {at_50:.2f}")
+            what = f"`{mechanism}` ({cost}), Shakespeare: F1 at 20 / 50; false words"
+            row(what, f"{at_20:.2f} / {at_50:.2f}; {false:g}")
 
 
 def against_pem(words, runs=3):

@@ -1,14 +1,16 @@
 """Real servers for tests and benchmarks: the back ends, and Hubbub as a process."""
 
+import itertools
 import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -21,6 +23,15 @@ KAFKA, REDIS = "127.0.0.1:19092", "redis://127.0.0.1:16379"
 ROOT = Path(__file__).resolve().parent.parent
 POPULATIONS = Path(os.environ.get("POPULATIONS", ROOT.parent / "shared" / "data"))
 HUBBUB = [sys.executable, "-m", "hubbub_aggregator.cli"]
+# Below the ephemeral range, so that no client takes a port while its server restarts.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = itertools.count(20_000 + 1000 * (_WORKER % 12))
+
+
+def free_port():
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_PORTS))):
+            return port
 
 
 def eventually(check, seconds=30):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -13,7 +12,7 @@ import pytest
 from hubbub_aggregator.metrics_file import read_metrics
 from hubbub_sketches.parsing import resolve
 from tests.conftest import installed
-from tests.servers import ROOT, Served
+from tests.servers import ROOT, Served, free_port
 
 PAGES = {path.name: path for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
 # What these pages show needs a cluster, a browser or a checkout, and has tests of its own.
@@ -39,8 +38,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     """With the page's own first metrics file, or else the one that the reference shows."""
     monkeypatch.chdir(tmp_path)
     Path("metrics.yaml").write_text((metrics_in(page) or metrics_in("metrics-file.md"))[0])
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     monkeypatch.setenv("HUBBUB_URL", f"http://127.0.0.1:{port}")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), os.pathsep)

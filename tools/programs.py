@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tools.services import CACHE, require
+from tools.services import CACHE, fetching, require
 
 _CONDA_FORGE = {
     "docker-compose": "docker-compose=5.5.1",
@@ -35,7 +35,8 @@ def _conda_forge() -> Path:
 def program(name: str) -> str:
     """The path of a program from conda-forge or from Debian."""
     if name in _CONDA_FORGE:
-        return str(_conda_forge() / name)
+        with fetching():
+            return str(_conda_forge() / name)
     try:
         return require(name)
     except SystemExit as advice:

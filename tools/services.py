@@ -5,6 +5,7 @@ services.py run COMMAND...    start what is missing, run the command, stop what 
 """
 
 import contextlib
+import fcntl
 import hashlib
 import os
 import shutil
@@ -13,7 +14,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -53,21 +54,22 @@ def kafka_properties(
     }
 
 
+@contextlib.contextmanager
+def fetching() -> Iterator[None]:
+    """One process at a time, since tests run side by side."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def require(program: str) -> str:
-    if not shutil.which(program) and shutil.which("apt-get") and os.geteuid() == 0:
-        subprocess.run(["apt-get", "update", "-qq"], check=True)
-        subprocess.run(
-            [
-                "apt-get",
-                "install",
-                "-y",
-                "-qq",
-                "--no-install-recommends",
-                DEBIAN_PACKAGES[program],
-            ],
-            check=True,
-            env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"},
-        )
+    with fetching():
+        if not shutil.which(program) and shutil.which("apt-get") and os.geteuid() == 0:
+            install = ["apt-get", "install", "-y", "-qq", "--no-install-recommends"]
+            unattended = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+            subprocess.run(["apt-get", "update", "-qq"], check=True)
+            subprocess.run([*install, DEBIAN_PACKAGES[program]], check=True, env=unattended)
     return shutil.which(program) or sys.exit(
         f"{program} is not installed. On Debian or Ubuntu: "
         f"sudo apt-get install {DEBIAN_PACKAGES[program]}"

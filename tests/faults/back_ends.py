@@ -1,10 +1,7 @@
 """Kafka and Redis processes that belong to one test, which may kill and reconfigure them."""
 
-import itertools
 import os
-import random
 import signal
-import socket
 import subprocess
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 
@@ -12,19 +9,11 @@ import redis
 from kafka import KafkaAdminClient
 from kafka.errors import KafkaError
 
-from tests.servers import eventually
+from tests.servers import eventually, free_port
 from tools.services import kafka_command, kafka_properties, listening, redis_command
 
 PATIENCE = 80  # seconds for anything that must come to pass
 PASSWORD = "s3cret/p@ss"
-# Below the ephemeral range, so that no client takes a port while its server restarts.
-_PORTS = itertools.count(random.SystemRandom().randrange(20_000, 31_000))
-
-
-def free_port():
-    while True:
-        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_PORTS))):
-            return port
 
 
 def succeeding(attempt, *errors):

@@ -3,7 +3,8 @@ import subprocess
 import pytest
 
 from tests.conftest import installed
-from tests.faults.back_ends import PASSWORD, Broker, free_port
+from tests.faults.back_ends import PASSWORD, Broker
+from tests.servers import free_port
 
 _PROTOCOLS = "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL"
 

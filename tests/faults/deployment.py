@@ -13,8 +13,8 @@ from hubbub.errors import UnavailableError
 from hubbub.transports.endpoint import Endpoint
 from hubbub_aggregator.cli import main
 from hubbub_aggregator.settings import ROLES, ServiceSettings
-from tests.faults.back_ends import PATIENCE, Redis, free_port
-from tests.servers import cluster_options, eventually
+from tests.faults.back_ends import PATIENCE, Redis
+from tests.servers import cluster_options, eventually, free_port
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(

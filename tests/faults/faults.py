@@ -12,10 +12,10 @@ from contextlib import closing
 from hubbub_aggregator.service import open_log
 from hubbub_aggregator.settings import ROLES
 from hubbub_sketches.wire import Slot, Upload, pack
-from tests.faults.back_ends import PATIENCE, Redis, free_port
+from tests.faults.back_ends import PATIENCE, Redis
 from tests.faults.deployment import FOLD_STEPS, Node, stop_all
 from tests.faults.load import METRICS
-from tests.servers import eventually
+from tests.servers import eventually, free_port
 
 
 def _kill(run, role):

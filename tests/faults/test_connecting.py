@@ -24,13 +24,12 @@ from tests.faults.back_ends import (
     Broker,
     Redis,
     Sentinel,
-    free_port,
     succeeding,
 )
 from tests.faults.deployment import Deployment
 from tests.faults.load import METRICS
 from tests.pipeline import Pipeline, cells_upload
-from tests.servers import answer_with, eventually
+from tests.servers import answer_with, eventually, free_port
 
 LOGIN = f":{quote(PASSWORD, safe='')}@"
 

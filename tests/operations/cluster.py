@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from tests.conftest import installed
 from tests.operations.containers import Container
-from tests.operations.programs import free_port, output, running
+from tests.operations.programs import output, running
+from tests.servers import free_port
 from tools.services import listening
 
 _TOKEN = "the-test-administrator"

@@ -1,7 +1,6 @@
 """Other people's servers, run for the length of a test."""
 
 import json
-import socket
 import subprocess
 from contextlib import contextmanager
 from urllib.error import HTTPError
@@ -11,12 +10,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import yaml
 
 from tests.conftest import installed
-from tests.servers import ROOT, eventually
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+from tests.servers import ROOT, eventually, free_port
 
 
 def get(url, token=None):
