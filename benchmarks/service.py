@@ -140,18 +140,20 @@ def device_upload_rate(uploads=12_000_000):
             with start("gateway") as gateway:
                 manifest = Producer(gateway.url).manifest("m")
             write_device_uploads(namespace, manifest, uploads, a_record)
-            _, ends = bare_read(namespace)
+            bare_read(namespace)
+            bare, ends = bare_read(namespace)
             (alone,) = aggregators_cpu(start, namespace, ends, 1)
             what = f"one aggregator, single-report uploads packed {a_record} a record{how}"
             rate = uploads / alone / 1e6
-            row(what, f"{rate:.1f} million a CPU-second", "2 million", rate >= 2)
+            measured = f"{rate:.1f} million a CPU-second (a bare read: {uploads / bare / 1e6:.1f})"
+            row(what, measured, "2 million", rate >= 2)
             gain = alone / max(aggregators_cpu(start, namespace, ends, 2))
             row(
                 "two against one, by the busier one's CPU time", f"{gain:.2f}x", "1.8x", gain >= 1.8
             )
 
 
-def request_rates(url, pid, manifest, seconds=6):
+def request_rates(url, pid, manifest, seconds=4):
     """A second, and a second of the server's CPU."""
     flood(url, manifest, 1)
     cpu, began = process_cpu(pid), time.monotonic()
@@ -159,13 +161,18 @@ def request_rates(url, pid, manifest, seconds=6):
     return answered / (time.monotonic() - began), answered / (process_cpu(pid) - cpu)
 
 
-def gateway_rate():
-    with deployment() as (_, start), start("gateway") as served:
-        manifest = Producer(served.url).manifest("m")
-        ours = request_rates(served.url, served.process.pid, manifest)
+def gateway_rate(turns=5):
+    """The two take turns, so that a change in the machine's speed falls on both."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-m", "benchmarks.load"], **pipes) as empty:
-        bare = request_rates(empty.stdout.readline().strip(), empty.pid, manifest)
+    with (
+        deployment() as (_, start),
+        start("gateway") as served,
+        subprocess.Popen([sys.executable, "-m", "benchmarks.load"], **pipes) as empty,
+    ):
+        manifest = Producer(served.url).manifest("m")
+        servers = (served.url, served.process.pid), (empty.stdout.readline().strip(), empty.pid)
+        rates = [[request_rates(*server, manifest) for server in servers] for _ in range(turns)]
+    ours, bare = np.median(rates, axis=0)
     for unit, mine, limit in zip(("second", "CPU-second"), ours, bare, strict=True):
         what = f"gateway to Kafka, single-report uploads a {unit}, over an empty ASGI handler"
         measured = f"{mine / limit:.2f}x ({mine:,.0f} against {limit:,.0f})"

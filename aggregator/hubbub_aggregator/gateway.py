@@ -115,11 +115,11 @@ class Gateway:
         """What was refused, and whether anything was not."""
         upload = parse_upload(body)
         entries = len(upload.entries)
-        for slot in upload.entries:
-            if self._catalog.lags(slot):  # another gateway may have served a newer manifest
-                await asyncio.to_thread(self._catalog.refresh, time.monotonic())
-                break
         refusals = self._admission.screen(upload, time.time())
+        if refusals and any(map(self._catalog.lags, refusals)):
+            # Another gateway may have served a newer manifest.
+            await asyncio.to_thread(self._catalog.refresh, time.monotonic())
+            refusals = self._admission.screen(upload := parse_upload(body), time.time())
         if not bulk:
             self._check_single(upload)
         if upload.entries:

@@ -38,6 +38,10 @@ def discoveries(chances: Floats, tried: int) -> Integers:
     return order[: np.flatnonzero(passed).max(initial=-1) + 1]
 
 
+def _is_shared(term: Floats) -> bool:
+    return term.strides == (0,) and len(term) > 10_000
+
+
 @dataclass(frozen=True, slots=True)
 class Estimates:
     """An item whose true count is t is estimated with variance `base + slope * t`."""
@@ -66,6 +70,10 @@ class Estimates:
     @classmethod
     def total(cls, terms: Sequence[tuple[Integers | slice, Self]], length: int) -> Self:
         """Add independent estimates, each of which covers some of `length` items."""
+        if len(terms) == 1 and isinstance(terms[0][0], slice):  # nothing to add, or to copy
+            only = terms[0][1]
+            raw = np.broadcast_to(only.raw, length)
+            return cls.of(raw, only.base, only.slope, only.reports, only.grain, only.tie)
         raw, base, slope, reports, tie = np.zeros((5, length))
         grain = np.ones(length)
         for where, term in terms:
@@ -81,7 +89,16 @@ class Estimates:
         return len(self.raw)
 
     def __getitem__(self, which: Array | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+        raw = self.raw[which]
+        terms = (getattr(self, field.name) for field in fields(self)[1:])
+        # A term that all of a million items share stays one number.
+        return type(self)(
+            raw,
+            *(
+                np.broadcast_to(term[0], raw.shape) if _is_shared(term) else term[which]
+                for term in terms
+            ),
+        )
 
     @property
     def clipped(self) -> Floats:
@@ -138,7 +155,10 @@ class Estimates:
 
     def typical(self) -> Self:
         """The one item whose noise is the median."""
-        return self[np.argpartition(self.base, len(self) // 2)[[len(self) // 2]]]
+        if _is_shared(self.base):
+            return self[:1]
+        middle = np.partition(self.base, len(self) // 2)[len(self) // 2]
+        return self[np.argmax(self.base == middle, keepdims=True)]
 
     def detection_floor(self, tried: int) -> float:
         """The count at which the first item is significant at least half of the time."""

@@ -22,10 +22,11 @@ def shrink(estimates: Estimates) -> Floats:
     # Items with nearly the same estimate and noise share a row, so a million cost like a thousand.
     score = np.rint(estimates.raw[small] / unit * 16).astype(np.int64)
     noise = np.rint(np.log2(np.maximum(estimates.base[small] / unit**2, 1e-3)) * 8).astype(np.int64)
-    _, first, row, weight = np.unique(score * 1024 + noise, True, True, True)
+    kinds, weight = np.unique(keys := score * 1024 + noise + 512, return_counts=True)
+    row, (scores, noises) = np.searchsorted(kinds, keys), np.divmod(kinds[:, None], 1024)
     slope = float(np.median(estimates.slope))
-    variance = np.maximum(2 ** (noise[first, None] / 8) + slope * _GRID / unit, 1e-3)
-    surprise = (score[first, None] / 16 - _GRID) ** 2 / variance + np.log(variance)
+    variance = np.maximum(2 ** ((noises - 512) / 8) + slope * _GRID / unit, 1e-3)
+    surprise = (scores / 16 - _GRID) ** 2 / variance + np.log(variance)
     likelihood = np.exp((surprise.min(axis=1, keepdims=True) - surprise) / 2) + 1e-100
     prior = np.full(len(_GRID), 1 / len(_GRID))
     for _ in range(_ROUNDS):

@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -132,3 +135,18 @@ def test_questions_that_cannot_be_answered_say_why():
 def test_reports_of_another_version_are_refused():
     with pytest.raises(InputError, match="another metric or version"):
         histogram_metric(values=["a"]).sketch().add(histogram_metric(values=["b"]).encode(["b"]))
+
+
+def test_a_slow_decode_does_not_hold_up_another():
+    metric = Metric.define("m", kind="histogram", epsilon=4, values=["a", "b"])
+    slow, quick = (metric.simulate(["a"] * 1000) for _ in range(2))
+    decode, began, go_on = slow.decode, threading.Event(), threading.Event()
+    slow.decode = lambda counters: began.set() or (go_on.wait() and decode(counters))
+    with ThreadPoolExecutor(2) as pool:
+        held = pool.submit(slow.histogram)
+        began.wait()
+        try:
+            assert pool.submit(quick.histogram).result(timeout=20).reports == 1000
+        finally:
+            go_on.set()
+    assert held.result().reports == 1000

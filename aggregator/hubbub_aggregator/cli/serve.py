@@ -1,6 +1,7 @@
 import gc
 import logging
 import signal
+import sys
 import threading
 from argparse import Namespace
 from pathlib import Path
@@ -90,6 +91,8 @@ def run(options: Namespace) -> None:
         # Waiting requests are many small objects, which the collector would keep scanning.
         gc.freeze()
         gc.set_threshold(50_000)
+        if settings.roles & {"api", "publisher"}:
+            sys.setswitchinterval(0.0005)  # a request waits this long for a decode, at each step
         roles = ", ".join(role for role in ROLES if role in settings.roles)
         print(f"Hubbub is serving on {url} ({roles})", flush=True)
         stopping.wait()

@@ -1,7 +1,6 @@
 """Means, quantiles and range counts of a numeric metric, pooled over its versions."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from hubbub_sketches.errors import QueryError
 from hubbub_sketches.estimates import ALPHA, z_of
 from hubbub_sketches.hierarchy import Tree
 from hubbub_sketches.kinds.numeric import NumericManifest, bin_name
+from hubbub_sketches.lazy import lazy
 from hubbub_sketches.numbers import numbers_in
 from hubbub_sketches.ratios import Ratio
 from hubbub_sketches.reading import USUAL_QUANTILES, Reading
@@ -31,18 +31,18 @@ def _below(manifest: NumericManifest, limits: Floats) -> Floats:
 
 
 class NumericReading(Reading[NumericManifest]):
-    @cached_property
+    @lazy
     def _trees(self) -> list[tuple[NumericManifest, Tree]]:
         return [
             (manifest, Tree(manifest.sections[0], array)) for manifest, array, _ in self.counters
         ]
 
-    @cached_property
+    @lazy
     def _ends(self) -> tuple[float, float]:
         lowest, highest = zip(*(m.range for m in self.used or [self.current]), strict=True)
         return min(lowest), max(highest)
 
-    @cached_property
+    @lazy
     def _active(self) -> float:
         return sum(tree.active for _, tree in self._trees)
 
@@ -56,7 +56,7 @@ class NumericReading(Reading[NumericManifest]):
             ]
         )
 
-    @cached_property
+    @lazy
     def _active_variance(self) -> float:
         return float(self._variance(lambda m, _: np.ones((1, 2 * m.steps)), 1)[0])
 

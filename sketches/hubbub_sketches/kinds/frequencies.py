@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from hubbub_sketches.arrays import Floats, Integers, listed
 from hubbub_sketches.errors import QueryError
 from hubbub_sketches.estimates import ALPHA, Estimates, z_above, z_of
+from hubbub_sketches.lazy import lazy
 from hubbub_sketches.reading import Counters, M, Reading
 from hubbub_sketches.texts import NULL
 
@@ -57,7 +57,7 @@ class Table:
         values = [self.values[row] for row in rows.tolist()]
         return Table(values, self.held.at(rows), self.null.at(rows))
 
-    @cached_property
+    @lazy
     def active(self) -> Floats:
         """Non-null reports; NaN where they cannot be told from none."""
         null, best = self.null
@@ -92,7 +92,7 @@ class FrequencyReading(Reading[M], ABC):
     @abstractmethod
     def decode(self, counters: Counters[M]) -> Source: ...
 
-    @cached_property
+    @lazy
     def sources(self) -> Sequence[Source]:
         return list(map(self.decode, self.counters))
 

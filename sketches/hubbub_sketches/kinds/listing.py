@@ -115,9 +115,8 @@ class ListingReading(FrequencyReading[M], Generic[M, A]):
         if self.withheld:
             return self.answer(None, ALPHA, **self.heading())
         table = self.table(self.declared)
-        estimates = table.held.estimates
-        rows = discoveries(estimates.chances(), tried)
-        rows = rows[np.lexsort((-estimates.raw[rows], -table.shares[rows]))][:k]
+        table = table.pick(discoveries(table.held.estimates.chances(), tried))
+        rows = np.lexsort((-table.held.estimates.raw, -table.shares))[:k]
         # Benjamini and Yekutieli's level: whatever picked these rows, 5% of their intervals miss.
         alpha = ALPHA * max(len(rows), 1) / tried
         return self.answer(table.pick(rows), alpha, **self.summary(tried))

@@ -1,7 +1,6 @@
 """Each key's frequency, mean and sum, from the counts of its two signs."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from hubbub_sketches.estimates import ALPHA, Estimates, z_above, z_of
 from hubbub_sketches.kinds.frequencies import Source, Table
 from hubbub_sketches.kinds.key_value import KeyValueManifest
 from hubbub_sketches.kinds.listing import ListingReading, source_for
+from hubbub_sketches.lazy import lazy
 from hubbub_sketches.ratios import Ratio
 from hubbub_sketches.reading import Counters
 
@@ -72,7 +72,7 @@ class Signs:
 
 
 class KeyValueReading(ListingReading[KeyValueManifest, KeyValues]):
-    @cached_property
+    @lazy
     def _signs(self) -> dict[str, Signs]:
         return {entry.manifest.fingerprint: Signs(entry) for entry in self.counters}
 

@@ -1,7 +1,6 @@
 """A heatmap's answers: cells that cover its bounds, split only where the count is significant."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from hubbub_sketches.estimates import ALPHA, Estimates, discoveries, z_above, z_
 from hubbub_sketches.hierarchy import Tree
 from hubbub_sketches.kinds.frequencies import check_k
 from hubbub_sketches.kinds.heatmap import HeatmapManifest, Squares
+from hubbub_sketches.lazy import lazy
 from hubbub_sketches.reading import USUAL_CELLS, Reading
 from hubbub_sketches.shrinkage import project
 from hubbub_sketches.texts import canonical
@@ -24,7 +24,7 @@ _QUARTERS = np.arange(4)
 
 
 class HeatmapReading(Reading[HeatmapManifest]):
-    @cached_property
+    @lazy
     def _trees(self) -> list[Tree]:
         return [Tree(manifest.sections[0], array) for manifest, array, _ in self.counters]
 
@@ -32,11 +32,11 @@ class HeatmapReading(Reading[HeatmapManifest]):
     def _depth(self) -> int:
         return min(manifest.depth for manifest in (self.current, *self.used))
 
-    @cached_property
+    @lazy
     def _active(self) -> float:
         return sum(tree.active for tree in self._trees)
 
-    @cached_property
+    @lazy
     def _has_shares(self) -> bool:
         variance = sum(tree.active_variance for tree in self._trees)
         return bool(self._active > _SURELY_ACTIVE * np.sqrt(variance))

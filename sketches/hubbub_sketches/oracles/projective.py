@@ -4,6 +4,7 @@ Points are numbered along a Singer cycle, so decoding is one circular correlatio
 """
 
 import math
+from functools import lru_cache
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
@@ -143,10 +144,8 @@ class Projective(Exchangeable):
         """For each point v, the sum of the block's counters on the hyperplane shifted by v."""
         points = self.geometry.points
         length = _fast_length(2 * points)  # the number of points is often a slow prime
-        indicator = np.zeros(length)
-        indicator[direction * self.hyperplane.astype(int) % points] = 1
         spectrum = np.fft.rfft(blocks, length)
-        spectrum *= np.fft.rfft(indicator).conj()
+        spectrum *= _plane_spectrum(self, length, direction)
         linear = np.fft.irfft(spectrum, length)
         return np.asarray(linear[..., :points] + linear[..., length - points :])
 
@@ -180,3 +179,10 @@ class Projective(Exchangeable):
         weights = self._plane_sums(blocks, direction=-1)
         weights -= geometry.overlap / geometry.plane * blocks.sum(axis=-1, keepdims=True)
         return weights.reshape(coefficients.shape) * geometry.gain(math.exp(self.epsilon))
+
+
+@lru_cache(maxsize=8)
+def _plane_spectrum(oracle: Projective, length: int, direction: int) -> Array:
+    indicator = np.zeros(length)
+    indicator[direction * oracle.hyperplane.astype(int) % oracle.geometry.points] = 1
+    return np.fft.rfft(indicator).conj()

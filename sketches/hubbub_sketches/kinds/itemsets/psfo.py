@@ -4,7 +4,6 @@ A device reports one member of its padded set. One device in sixteen reports its
 """
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -19,6 +18,7 @@ from hubbub_sketches.kinds.frequencies import Source, Table
 from hubbub_sketches.kinds.itemsets.members import SetsManifest, check_size
 from hubbub_sketches.kinds.itemsets.sizes import Sizes, truncation
 from hubbub_sketches.kinds.listing import ListingReading, source_for
+from hubbub_sketches.lazy import lazy
 from hubbub_sketches.levels import Levels
 from hubbub_sketches.noise import Noise
 from hubbub_sketches.oracles.auto import Auto, best_listed
@@ -114,7 +114,7 @@ class PsfoReading(ListingReading[PsfoManifest, Itemsets]):
 
         return source_for(manifest.domain, holders, one_each=manifest.max_items == 1)
 
-    @cached_property
+    @lazy
     def _truncation(self) -> Truncation:
         hidden = []
         for manifest, array, _ in self.counters:

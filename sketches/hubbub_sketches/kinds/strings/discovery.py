@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from hubbub_sketches.columns import as_list
 from hubbub_sketches.estimates import ALPHA
 from hubbub_sketches.kinds.frequencies import FrequencyReading, Source, Table, check_k
 from hubbub_sketches.kinds.strings.spelling import StringsManifest
+from hubbub_sketches.lazy import lazy
 
 FALSE_WORDS = 0.05  # expected in a top list of any length, at most
 _WORTH_COMPARING = 0.01  # a candidate's weight
@@ -29,7 +29,7 @@ class Discoverer(Source):
 class DiscoveryReading(FrequencyReading[M]):
     sources: Sequence[Discoverer]
 
-    @cached_property
+    @lazy
     def _weights(self) -> dict[str, float]:
         weights: dict[str, float] = {}
         for source in self.sources:
@@ -38,7 +38,7 @@ class DiscoveryReading(FrequencyReading[M]):
                     weights[word] = max(weight, weights.get(word, 0))
         return weights
 
-    @cached_property
+    @lazy
     def _discovered(self) -> tuple[Table, Floats, int]:
         """Significant words by rank, each one's part of the error allowed, and how many count."""
         table, parts = self.table(list(self._weights)), np.array(list(self._weights.values()))

@@ -118,9 +118,11 @@ class PrefixesSource(Discoverer):
                 found.append(
                     (manifest.padded(np.insert(beam.symbols, length, CUT, 1)), beam.belief)
                 )
-        symbols, beliefs = (np.concatenate(column) for column in zip(*found, strict=True))
-        rows, words = manifest.spelled(symbols)
-        return dict(zip(words, (beliefs[rows] + _UNPROMISING).tolist(), strict=True))
+        weights: dict[str, float] = {}
+        for symbols, beliefs in found:
+            rows, words = manifest.spelled(symbols)
+            weights.update(zip(words, (beliefs[rows] + _UNPROMISING).tolist(), strict=True))
+        return weights
 
 
 class PrefixesReading(DiscoveryReading[PrefixesManifest]):

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from hubbub_sketches import hashing
-from hubbub_sketches.arrays import Array, Mask
+from hubbub_sketches.arrays import Array, Mask, blocks
 from hubbub_sketches.columns import convert
 from hubbub_sketches.definition import MOST_VALUES, Definition, Values, ValuesFile
 from hubbub_sketches.errors import QueryError
@@ -143,9 +143,11 @@ class StringsManifest(Manifest):
 
         A version with a shorter limit, or that excluded the text, could not report it.
         """
-        items = self._items(texts)
-        pairs = zip(self.shown(items[:, :-1]), self.normalized(texts), strict=True)
-        rows = np.flatnonzero([counted == asked for counted, asked in pairs])
+        items, same = np.empty((len(texts), self.width + 1), np.uint8), list[bool]()
+        for block in blocks(len(texts), 2048):  # each holds up a service's other threads
+            items[block] = self._items(texts[block])
+            same += map(str.__eq__, self.shown(items[block, :-1]), self.normalized(texts[block]))
+        rows = np.flatnonzero(same)
         return rows, items[rows]
 
     def as_counted(self, values: Sequence[Any]) -> list[str]:
