@@ -140,7 +140,7 @@ def every_shape():
         metric.encode(small[2][:10])
         rates = (
             len(values)
-            / cpu_seconds(lambda v=values, m=metric: m.sketch().add(m.encode(v)), 1)
+            / cpu_seconds(lambda v=values, m=metric: m.sketch().add(m.encode(v)), 3)
             / 1e6
             for _, _, values in (small, large)
         )

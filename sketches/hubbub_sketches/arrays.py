@@ -1,6 +1,6 @@
 """Names for the array types that cross modules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,3 +30,10 @@ def sums_at(wanted: Array, keys: Array, weights: Floats) -> Floats:
     distinct, places = np.unique(np.concatenate((wanted, keys)), return_inverse=True)
     sums = np.bincount(places[len(wanted) :], weights, len(distinct))
     return np.asarray(sums[places[: len(wanted)]])
+
+
+def joined(parts: Sequence[Items]) -> Items:
+    """The rows of all parts, in order."""
+    if len(parts) == 1:
+        return parts[0]
+    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else parts[0].joined(parts)

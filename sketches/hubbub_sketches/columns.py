@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from operator import length_hint
+from typing import Any, cast
 
 import numpy as np
 
-from hubbub_sketches.arrays import Array
+from hubbub_sketches.arrays import Array, Items, blocks, joined
 from hubbub_sketches.errors import InputError
 
-_WORTH_CODING = 1000  # rows
+_WORTH_CODING, _AT_ONCE = 1000, 1 << 15  # rows
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def _coded(column: Any) -> Coded | None:
             return None
         least, most = int(column.min()), int(column.max())
         if column.dtype.kind != "b" and most - least < len(column) // 2 and most < 1 << 62:
-            return Coded(range(least, most + 1), column.astype(np.int64) - least)
+            return Coded(range(least, most + 1), np.subtract(column, least, dtype=np.int64))
         distinct, codes = np.unique(column, return_inverse=True)
         return Coded(distinct.tolist(), codes)
     # Not a Series of objects: there pandas takes 1 and True for one value.
@@ -93,10 +94,17 @@ def _coded(column: Any) -> Coded | None:
     return None
 
 
+def in_blocks(column: Iterable[Any], read: Callable[[Any], Items]) -> Items:
+    """`read` of a long list or array a part at a time, which keeps its several passes in cache."""
+    if not isinstance(column, list | tuple | np.ndarray) or length_hint(column) <= _AT_ONCE:
+        return read(column)
+    return joined([read(column[block]) for block in blocks(len(column), _AT_ONCE)])
+
+
 def convert(
     column: Iterable[Any], read: Callable[[Sequence[Any]], Array], name: str = "values"
 ) -> Array:
     """`read` of the column, one entry a row."""
     if (coded := _coded(column)) is not None:
-        return read(coded.values)[coded.codes]
-    return read(as_list(column, name))
+        return cast(Array, in_blocks(coded.values, read)[coded.codes])
+    return cast(Array, in_blocks(column, lambda part: read(as_list(part, name))))

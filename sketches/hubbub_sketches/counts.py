@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from hubbub_sketches.arrays import Array
+from hubbub_sketches.arrays import Array, blocks
 from hubbub_sketches.errors import FormatError, NewerFormatError
 
 _FORMAT = 1
@@ -31,7 +31,9 @@ class Counts:
     def tally(cls, addresses: Array, size: int) -> Self:
         """Add one at each address, all of them under `size`."""
         if len(addresses) * _DENSE_FROM >= size and size <= 1 << 18:
-            return cls.of_dense(np.bincount(addresses))
+            # In parts, since `bincount` first copies its input to 64 bits.
+            parts = (addresses[block] for block in blocks(len(addresses), 1 << 19))
+            return cls.total([cls.of_dense(np.bincount(part)) for part in parts])
         # Sorting also wins once the counters no longer fit the cache.
         distinct, counts = np.unique(addresses, return_counts=True)
         return cls(distinct.astype(np.int64), counts)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hubbub_sketches.arrays import Array, Items, blocks
+from hubbub_sketches.arrays import Array, Items, blocks, joined
 from hubbub_sketches.columns import as_list, convert
 from hubbub_sketches.domain import OpenDomain
 from hubbub_sketches.errors import InputError
@@ -29,12 +29,6 @@ def _whole_counts(column: Iterable[Any]) -> Array:
     ):
         raise InputError(f"counts must be whole numbers from 0 to {MOST_A_ROW:,}")
     return counts.astype(np.int64)
-
-
-def _joined(parts: Sequence[Any]) -> Any:
-    if parts[0] is None or len(parts) == 1:
-        return parts[0]
-    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else parts[0].joined(parts)
 
 
 @dataclass(frozen=True)
@@ -87,7 +81,8 @@ class Rows:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*map(_joined, zip(*(vars(part).values() for part in parts), strict=True)))
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(None if pieces[0] is None else joined(pieces) for pieces in columns))
 
     def __len__(self) -> int:
         return len(self.items)

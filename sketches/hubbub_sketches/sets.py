@@ -30,7 +30,11 @@ class Sets:
     def of(cls, rows: int, owners: Array, members: Array) -> Self:
         """`owners` ascend. Of a row's members with one key, the first is kept."""
         if (owners[1:] == owners[:-1]).any():
-            order = np.lexsort((members["key"], owners))
+            keys = members["key"]
+            if keys.max() < 1 << 24:  # as declared ones are; one nearly sorted column sorts quickly
+                order = np.argsort(owners << 24 | keys.astype(np.int64), kind="stable")
+            else:
+                order = np.lexsort((keys, owners))
             owners, members = owners[order], members[order]
             first = np.ones(len(owners), bool)
             first[1:] = (owners[1:] != owners[:-1]) | (members["key"][1:] != members["key"][:-1])

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from hubbub_sketches.answers import Item
 from hubbub_sketches.arrays import Array, Floats, Mask
-from hubbub_sketches.columns import as_list, as_pair
+from hubbub_sketches.columns import as_list, as_pair, in_blocks
 from hubbub_sketches.definition import Definition
 from hubbub_sketches.errors import InputError, QueryError
 from hubbub_sketches.hierarchy import Hierarchy
@@ -132,7 +132,7 @@ class HeatmapManifest(Manifest):
         return isinstance(other, HeatmapManifest) and (other.latitude, other.longitude) == bounds
 
     def items(self, values: Iterable[Any]) -> Floats:
-        return _places_in(values)
+        return np.asarray(in_blocks(values, _places_in))
 
     def passed_over(self, items: Floats) -> Mask:
         """Places outside the bounds are null: clamping would draw crowds along the border."""

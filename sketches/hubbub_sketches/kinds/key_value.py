@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from operator import itemgetter
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from hubbub_sketches.arrays import Array, Mask, sums_at
-from hubbub_sketches.columns import Paired, as_list, as_pair, convert
+from hubbub_sketches.columns import Paired, as_list, as_pair, convert, in_blocks
 from hubbub_sketches.definition import DeclaresValues
 from hubbub_sketches.domain import domain_of
 from hubbub_sketches.errors import InputError
@@ -92,6 +92,9 @@ class KeyValueManifest(ListingManifest):
         return self.max_items > 1
 
     def items(self, values: Iterable[Any]) -> Sets:
+        return cast(Sets, in_blocks(values, self._sets))
+
+    def _sets(self, values: Iterable[Any]) -> Sets:
         rows, owners, pairs = _columns(values)
         members = np.empty(len(owners), _MEMBER)
         members["key"] = convert(pairs.first, self.domain.items)
