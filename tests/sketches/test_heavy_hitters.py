@@ -217,3 +217,16 @@ def test_triehh_names_only_the_asked_strings_that_it_found():
     metric = Metric.define("m", kind="heavy_hitters", epsilon=4, mechanism="triehh", trust="server")
     reading = metric.simulate(["zorp"] * 50_000, noise=SeededNoise(1))
     assert [item.value for item in reading.frequency(["blip", "zorp"]).items] == ["zorp"]
+
+
+def test_a_prefix_tree_run_ends_soon_after_its_longest_popular_string():
+    """Every round costs epsilon. Nine symbols fit in four rounds; all 32 would take sixteen."""
+    manifest, noise = strings_metric("prefix_tree").manifest, SeededNoise(7)
+    release, items = manifest.start(), manifest.items(["ab", "abcdefgh"] * 20_000)
+    for _ in range(7):
+        reports = manifest.in_round(release.round).randomize(items, noise)
+        release = manifest.advance(release, manifest.layout.tally(reports.rows), 100, noise)
+        if release.runs:
+            break
+    assert release.runs == 1
+    assert {finding["value"] for finding in release.findings} == {"ab", "abcdefgh"}

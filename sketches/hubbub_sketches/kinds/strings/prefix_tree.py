@@ -33,7 +33,8 @@ _NULL, _NO_MATCH = 1, 2  # keys
 _MOST_CHOICES = 1 << 24
 _SHORTLIST = 1 << 15
 _FALSE_WORDS = 0.005  # expected in a run; runs follow each other without end
-_FALSE_PREFIXES = 20  # expected in a round; a false prefix dies in the next
+_FALSE_PREFIXES = 20  # the most expected in a round
+_FALSE_FOR_EACH_LIVE = 0.25  # under one, so that false prefixes die out and a run can end early
 
 
 class PrefixTreeManifest(TrieManifest):
@@ -75,7 +76,8 @@ class PrefixTreeManifest(TrieManifest):
         prefix, suffix, estimates = shortlist(rows, prefixes, suffixes, rough, _SHORTLIST)
         symbols, chances = np.hstack((asked.live[prefix], choices[suffix])), estimates.chances()
 
-        likely = np.flatnonzero(chances <= min(_FALSE_PREFIXES / rough.size, ALPHA))
+        false = _FALSE_FOR_EACH_LIVE * len(prefixes) if asked.step else _FALSE_PREFIXES
+        likely = np.flatnonzero(chances <= min(min(false, _FALSE_PREFIXES) / rough.size, ALPHA))
         likely = likely[np.argsort(-estimates.raw[likely])]
         going = [row for row in likely.tolist() if can_begin_a_string(bytes(symbols[row]))]
 
