@@ -134,7 +134,7 @@ def gateways_packing():
         return answered // sum(bare_read(namespace)[1])
 
 
-def device_upload_rate(uploads=12_000_000):
+def device_upload_rate(uploads=12_000_000, turns=3):
     for a_record, how in {gateways_packing(): " as by a busy gateway", 500: ""}.items():
         with deployment() as (namespace, start):
             with start("gateway") as gateway:
@@ -142,12 +142,16 @@ def device_upload_rate(uploads=12_000_000):
             write_device_uploads(namespace, manifest, uploads, a_record)
             bare_read(namespace)
             bare, ends = bare_read(namespace)
-            (alone,) = aggregators_cpu(start, namespace, ends, 1)
+            spent = [
+                [max(aggregators_cpu(start, namespace, ends, copies)) for copies in (1, 2)]
+                for _ in range(turns)
+            ]
+            alone, busier = np.median(spent, axis=0)
             what = f"one aggregator, single-report uploads packed {a_record} a record{how}"
             rate = uploads / alone / 1e6
             measured = f"{rate:.1f} million a CPU-second (a bare read: {uploads / bare / 1e6:.1f})"
             row(what, measured, "2 million", rate >= 2)
-            gain = alone / max(aggregators_cpu(start, namespace, ends, 2))
+            gain = alone / busier
             row(
                 "two against one, by the busier one's CPU time", f"{gain:.2f}x", "1.8x", gain >= 1.8
             )
