@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -75,10 +76,9 @@ def sending(folder, url):
             for _ in csv.DictReader(file):
                 pass
 
-    theirs = seconds(read)
     for what, columns in COLUMNS.items():
-        command = [*HUBBUB, "send", table, f"--url={url}", *columns]
-        ours = seconds(lambda command=command: subprocess.check_output(command))
+        send = partial(subprocess.check_output, [*HUBBUB, "send", table, f"--url={url}", *columns])
+        ours, theirs = np.median([(seconds(send, 1), seconds(read, 1)) for _ in range(7)], axis=0)
         measured = f"{ours / theirs:.2f}x ({ours:.2f} against {theirs:.2f} s)"
         what = f"`send` of 300,000 rows by 20 columns, {what}, over `csv.DictReader`"
         row(what, measured, "1.5x", ours <= 1.5 * theirs)

@@ -10,7 +10,7 @@ import numpy as np
 from hubbub_sketches.arrays import Array, Items, blocks, joined
 from hubbub_sketches.errors import InputError
 
-_WORTH_CODING, _AT_ONCE = 1000, 1 << 15  # rows
+_WORTH_CODING, _AT_ONCE = 1000, 1 << 13  # rows
 
 
 @dataclass(frozen=True)

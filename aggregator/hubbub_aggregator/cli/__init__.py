@@ -1,11 +1,13 @@
 """The `hubbub` command. Each command is a module with `configure` and `run`, loaded when used."""
 
 import argparse
+import gc
 import os
 import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from hubbub_aggregator.cli.options import Parser
 from hubbub_aggregator.cli.text import printable
@@ -24,6 +26,16 @@ COMMANDS = {
 }
 
 
+def _load(command: str) -> ModuleType:
+    """What imports make lives to the end, so the collector need not scan it, now or at exit."""
+    gc.disable()
+    try:
+        return import_module(f"hubbub_aggregator.cli.{command}")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     # argparse would take the -1h of `--from -1h` for an option.
     joined = re.sub(r"(\0--[a-z-]+)\0(-[0-9])", r"\1=\2", "\0".join(["", *arguments]))
@@ -33,7 +45,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
         if name in arguments[:1]:
-            module = import_module(f"hubbub_aggregator.cli.{name}")
+            module = _load(name)
             module.configure(command)
             command.set_defaults(run=module.run)
     options = parser.parse_args(joined.split("\0")[1:])

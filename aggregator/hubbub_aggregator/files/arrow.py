@@ -11,7 +11,11 @@ def coded(column: Any) -> Coded:
         return Coded(column.to_pylist(), np.arange(len(column)))
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
-    encoded = column.dictionary_encode(null_encoding="encode")
+    return from_dictionary(column.dictionary_encode(null_encoding="encode"))
+
+
+def from_dictionary(encoded: Any) -> Coded:
+    """Of a whole array with 32-bit indices, none of them null."""
     # Arrow's own conversions to NumPy would spend a quarter of a second importing pandas.
-    codes = np.frombuffer(encoded.indices.buffers()[1], np.int32, len(column))
+    codes = np.frombuffer(encoded.indices.buffers()[1], np.int32, len(encoded))
     return Coded(encoded.dictionary.to_pylist(), codes)

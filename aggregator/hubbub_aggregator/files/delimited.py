@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.csv
 
-from hubbub_aggregator.files.arrow import coded
+from hubbub_aggregator.files.arrow import from_dictionary
 from hubbub_aggregator.files.names import no_column_chosen, place_of, places_of
 from hubbub_sketches.columns import Coded
 from hubbub_sketches.errors import InputError
@@ -151,7 +151,8 @@ def batches(chunks: Iterator[str], shape: Shape, left_out: Counter[str]) -> Iter
             ),
             pa.csv.ConvertOptions(
                 include_columns=sorted(set(names)),
-                column_types=dict.fromkeys(names, pa.string()),
+                # Coded by the reader: doing so afterwards imports pyarrow.compute, which is slow.
+                column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),
                 check_utf8=False,
             ),
         )
@@ -159,7 +160,7 @@ def batches(chunks: Iterator[str], shape: Shape, left_out: Counter[str]) -> Iter
         for batch in filter(len, reader):
             if held is not None:
                 yield held
-            held = [coded(batch[name]) for name in names]
+            held = [from_dictionary(batch[name]) for name in names]
         if not ragged or not ragged[0].startswith(_END):
             raise InputError(_UNCLOSED)
         if held is not None:
