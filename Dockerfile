@@ -1,10 +1,10 @@
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/hubbub \
     && /opt/hubbub/bin/pip install --no-cache-dir --constraint requirements.lock ".[server]"
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 COPY --from=build /opt/hubbub /opt/hubbub
 RUN install -d -o 10001 -g 10001 /data
 # OpenBLAS would start a thread for each of the node's cores, whatever the container's share.

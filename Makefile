@@ -12,7 +12,7 @@ install: .venv/installed
 	$(BIN)/pip install -q --no-deps --no-build-isolation -e .
 	touch $@
 
-# pure-ldp needs older NumPy and xxhash than Hubbub is pinned to.
+# pure-ldp needs an older xxhash than Hubbub does.
 .venv-peers/installed: benchmarks/peers.lock
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install -q -r $<
@@ -60,7 +60,7 @@ services-stop:
 	$(PYTHON) tools/services.py stop
 
 UV ?= uv
-COMPILE := $(UV) pip compile -q --universal --python-version 3.11 --no-header --no-annotate
+COMPILE := $(UV) pip compile -q --universal --upgrade --python-version 3.14 --no-header --no-annotate
 
 lock:
 	$(COMPILE) pyproject.toml --extra server --extra plot --group dev -o requirements.lock

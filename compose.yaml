@@ -69,7 +69,7 @@ services:
       gateway: {condition: service_healthy}
 
   kafka:
-    image: apache/kafka:4.2.0
+    image: apache/kafka:4.4.0
     env_file: k8s/overlays/dev/kafka.env
     volumes: ["kafka:/var/lib/kafka/data"]
     healthcheck:

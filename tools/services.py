@@ -25,15 +25,12 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "hubbub
 DEBIAN_PACKAGES = {
     "chromium": "chromium",
     "curl": "curl",
-    "java": "default-jre-headless",
-    "mvn": "maven",
-    "node": "nodejs",
-    "npm": "npm",
     "openssl": "openssl",
     "prometheus": "prometheus",
     "promtool": "prometheus",
     "redis-server": "redis-server",
 }
+TOOLCHAINS = {"java": "Java 25", "mvn": "Maven 3.10", "node": "Node.js 26", "npm": "Node.js 26"}
 
 
 def kafka_properties(
@@ -64,6 +61,8 @@ def fetching() -> Iterator[None]:
 
 
 def require(program: str) -> str:
+    if program in TOOLCHAINS:  # Debian's are too old
+        return shutil.which(program) or sys.exit(f"{program} is missing; get {TOOLCHAINS[program]}")
     with fetching():
         if not shutil.which(program) and shutil.which("apt-get") and os.geteuid() == 0:
             install = ["apt-get", "install", "-y", "-qq", "--no-install-recommends"]
@@ -80,7 +79,7 @@ def kafka_jars() -> Path:
     jars = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     if not (jars / "complete").exists():
         print("Fetching Apache Kafka with Maven", flush=True)
-        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
         options = ["-DincludeScope=runtime", f"-DoutputDirectory={jars}"]
         subprocess.run([require("mvn"), "-q", "-B", "-f", POM, goal, *options], check=True)
         (jars / "complete").touch()

@@ -20,7 +20,7 @@ class Problem(Exception):
         self.status, self.detail = status, detail
 
     @classmethod
-    def of(cls, error: Exception) -> "Problem":
+    def of(cls, error: Exception) -> Problem:
         if isinstance(error, Problem):
             return error
         if isinstance(error, UnavailableError):

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from hubbub.catalog import Catalog
 from hubbub_aggregator.history import History, Survey
@@ -22,8 +22,6 @@ from hubbub_sketches.errors import QueryError
 from hubbub_sketches.manifest import Manifest
 from hubbub_sketches.mistakes import no_such_metric
 from hubbub_sketches.rounds import RoundsManifest
-
-T = TypeVar("T")
 
 _MOST_ANSWERS, _MOST_READINGS = 256, 8
 _MOST_BYTES = 32 << 20  # of the answers' JSON; their objects take a few times more
@@ -58,7 +56,7 @@ class _Decoded:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
-def _recent(cache: OrderedDict[Hashable, T], key: Hashable, make: type[T], most: int) -> T:
+def _recent[T](cache: OrderedDict[Hashable, T], key: Hashable, make: type[T], most: int) -> T:
     cache[key] = entry = cache.pop(key, None) or make()
     if len(cache) > most:
         cache.popitem(last=False)

@@ -38,7 +38,7 @@ class Released:
     entry: dict[str, Any] = field(compare=False)
 
     @classmethod
-    def within(cls, catalog: Catalog, manifest: RoundsManifest[Any], span: Range) -> "Released":
+    def within(cls, catalog: Catalog, manifest: RoundsManifest[Any], span: Range) -> Released:
         for key in reversed(catalog.releases(manifest.fingerprint)):
             entry = catalog.get(key)
             if entry and (entry["released"] is None or span.start <= entry["released"] < span.stop):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
-from typing import Any, TypeVar
+from typing import Any
 
 from hubbub.catalog import Catalog, Table
 from hubbub_aggregator.access import Access
@@ -21,8 +21,6 @@ from hubbub_aggregator.settings import ServiceSettings
 from hubbub_aggregator.store import Store
 from hubbub_aggregator.workers import Worker
 from hubbub_sketches.definition import Definition
-
-T = TypeVar("T", bound=Any)
 
 
 def open_log(settings: ServiceSettings) -> Log:
@@ -110,7 +108,7 @@ class Service:
         self._keep("aggregator", aggregator.step, pause=0)
         self._keep("retention", retain, pause=60)
 
-    def _own(self, resource: T) -> T:
+    def _own[T: Any](self, resource: T) -> T:
         return self._opened.enter_context(closing(resource))
 
     def _keep(self, name: str, step: Callable[[], object], pause: float) -> None:

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from hubbub_aggregator.history import History, Survey
 from hubbub_aggregator.ranges import Range
@@ -20,7 +20,6 @@ MOST_PARTS = 2000  # steps times groups
 MOST_CELLS = 150_000_000  # decoded for one answer
 _USUAL_VALUES = 5  # in a series that names none
 
-A = TypeVar("A", bound=Answer)
 Labels = tuple[tuple[str, str], ...]
 
 
@@ -57,7 +56,7 @@ class View:
     def _read(self, span: Range, labels: Labels) -> Reading[Any]:
         return self._totals(span).where(dict(labels)).read()
 
-    def _dated(self, answer: A, span: Range) -> A:
+    def _dated[A: Answer](self, answer: A, span: Range) -> A:
         return answer.model_copy(update=self._survey.within(span).heading())
 
     def answer(self, question: Question, span: Range) -> Answer:

@@ -22,7 +22,7 @@ Shipped = str | os.PathLike[str] | Mapping[str, Any]
 
 _RANKS = Random()  # these pick among a device's own events; a report's noise is the system's
 _rank = _RANKS.random
-_open_clients: set["Client"] = set()
+_open_clients: set[Client] = set()
 
 
 def read_shipped(manifest: Shipped) -> bytes:

@@ -7,7 +7,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from hubbub.admission import Refusals
 from hubbub.errors import UnavailableError
@@ -16,13 +15,11 @@ from hubbub.transports.base import Transport
 from hubbub_sketches.report import Reports
 from hubbub_sketches.wire import ID_BYTES, Slot, Upload
 
-T = TypeVar("T")
-
 _UPLOAD_BYTES = 512 << 10
 _THREADS, _MOST_WAITING = 4, 16
 
 
-def retrying(
+def retrying[T](
     attempt: Callable[[], T], timeout: float, given_up: threading.Event, longest_pause: float = 5
 ) -> T:
     deadline, pause = time.monotonic() + timeout, 0.1
@@ -71,7 +68,7 @@ class Delivery:
         else:
             self._receipt.sent += reports
 
-    def __enter__(self) -> "Delivery":
+    def __enter__(self) -> Delivery:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:

@@ -31,7 +31,7 @@ class StateError(HubbubError):
 class DeliveryError(HubbubError):
     """Sending stopped part of the way. `receipt` says how far it got."""
 
-    def __init__(self, cause: Exception | str, receipt: "Receipt") -> None:
+    def __init__(self, cause: Exception | str, receipt: Receipt) -> None:
         doubt = f"; {receipt.unconfirmed:,} more may have arrived" if receipt.unconfirmed else ""
         super().__init__(f"{cause}. Before that, {receipt.sent:,} reports were sent{doubt}")
         self.receipt = receipt

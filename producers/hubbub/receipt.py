@@ -37,7 +37,7 @@ class Receipt:
     notes: Counter[str] = field(default_factory=Counter)  # sent, but not as they were given
     unconfirmed: int = 0  # on their way when delivery failed
 
-    def add(self, other: "Receipt") -> None:
+    def add(self, other: Receipt) -> None:
         self.sent += other.sent
         self.left_out += other.left_out
         self.notes += other.notes

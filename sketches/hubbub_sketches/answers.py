@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from importlib import import_module
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny
 
@@ -149,13 +149,12 @@ class Answer(Model):
         return import_module("pandas").DataFrame(self.rows())
 
 
-Row = TypeVar("Row", bound=Item)
 _Clamped = Annotated[
     tuple[float, float], Field(description="Every figure is of values clamped to this range.")
 ]
 
 
-class Searched(Answer, Generic[Row]):
+class Searched[Row: Item](Answer):
     detection_floor: Number = Field(
         None, description="The share at which a value is significant about half of the time."
     )

@@ -23,7 +23,7 @@ class Coded:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Array) -> "Coded":
+    def __getitem__(self, rows: Array) -> Coded:
         return Coded(self.values, self.codes[rows])
 
     def __iter__(self) -> Iterator[Any]:

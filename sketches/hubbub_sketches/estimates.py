@@ -147,7 +147,7 @@ class Estimates:
         expected = np.maximum(self.base, _TINY) / self.grain**2
         excess = np.maximum(self.raw / self.grain - 0.5, 0)
         deviance = 2 * ((expected + excess) * np.log1p(excess / expected) - excess)
-        return np.sqrt(np.maximum(deviance, 0))
+        return np.asarray(np.sqrt(np.maximum(deviance, 0)))
 
     def chances(self) -> Floats:
         """Of so high an estimate for a count of zero."""

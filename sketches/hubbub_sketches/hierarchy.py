@@ -5,6 +5,7 @@ contrasts among a level's siblings are pooled from that level and from all below
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Self, cast
 
@@ -12,7 +13,6 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from hubbub_sketches.arrays import Array, Floats, Mask
-from hubbub_sketches.lazy import lazy
 from hubbub_sketches.levels import Levels, whole_weights
 from hubbub_sketches.noise import Noise
 from hubbub_sketches.oracles.auto import best_listed
@@ -117,16 +117,16 @@ class Tree:
         one_report = (self.grain * np.ptp(coefficients, axis=1)) ** 2 / 4
         return np.asarray(np.maximum(spread - np.maximum(own, 0), spread / 100) + one_report)
 
-    @lazy
+    @cached_property
     def counts(self) -> list[Floats]:
         """Of each level's nodes."""
         return [self.leaves.reshape(nodes, -1).sum(axis=1) for nodes in self._nodes]
 
-    @lazy
+    @cached_property
     def active_variance(self) -> float:
         return float(self.variance(np.ones((1, len(self.leaves))))[0])
 
-    @lazy
+    @cached_property
     def _noise(self) -> list[tuple[list[Floats], Floats]]:
         """Each level's variances and ties: summed under the root and each level down to it,
         and then null's. A tie is added twice, so that it can be taken off for all pairs alike."""

@@ -119,7 +119,7 @@ class Manifest(Frozen):
     def privacy(self) -> Privacy:
         return Privacy(epsilon=self.epsilon)
 
-    def adds_to(self, other: "Manifest") -> bool:
+    def adds_to(self, other: Manifest) -> bool:
         """Whether one answer can cover both versions."""
         if self.interactive:
             return self.fingerprint == other.fingerprint

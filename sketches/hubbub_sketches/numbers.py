@@ -33,7 +33,7 @@ def _number(value: Any) -> float:
         return float(value)
     except OverflowError:
         return math.inf if value > 0 else -math.inf
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{value!r:.60} is not a number") from None
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -13,8 +13,6 @@ from hubbub_sketches.errors import DefinitionError, FormatError, NewerFormatErro
 from hubbub_sketches.kinds import KINDS
 from hubbub_sketches.manifest import FORMAT, NAME_PATTERN, Manifest
 from hubbub_sketches.mistakes import choose_from, explain
-
-T = TypeVar("T")
 
 _UNKNOWN_TO_THIS_RELEASE = {"extra_forbidden", "union_tag_invalid", "literal_error"}
 
@@ -28,7 +26,7 @@ def _naming(name: str, model: type[BaseModel]) -> Iterator[None]:
         raise DefinitionError(f"metric {name!r}: {cause}") from None
 
 
-def _look_up(given: object, field: str, choices: Mapping[str, T]) -> T:
+def _look_up[T](given: object, field: str, choices: Mapping[str, T]) -> T:
     if not isinstance(given, str) or given not in choices:
         problem = "is missing" if given is None else f"{given!r} is unknown"
         raise ValueError(f"{field}: {problem}; {choose_from(given, choices)}")

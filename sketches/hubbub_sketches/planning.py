@@ -61,7 +61,7 @@ class _Sight:
     mean_error: float | None
     floor: float | None
 
-    def scaled(self, devices: int, central: bool) -> "_Sight":
+    def scaled(self, devices: int, central: bool) -> _Sight:
         """Noise falls with the root of the crowd; a threshold on votes, with the crowd."""
         root = math.sqrt(self.devices / devices)
         error, mean_error = (e and e * root for e in (self.error, self.mean_error))

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from hubbub_sketches.answers import Answer, Distribution, Heatmap, Itemsets, KeyValues, Searched
 from hubbub_sketches.arrays import Array
 from hubbub_sketches.errors import QueryError
 from hubbub_sketches.manifest import Manifest
 
-M = TypeVar("M", bound=Manifest)
-
 USUAL_QUANTILES = (0.25, 0.5, 0.75, 0.9, 0.99)
 USUAL_CELLS, USUAL_ITEMSETS = 1000, 20
 
 
-class Counters(NamedTuple, Generic[M]):
+class Counters[M: Manifest](NamedTuple):
     manifest: M
     array: Array
     repeats: float = 1
@@ -29,7 +27,7 @@ def too_few(reports: int, min_reports: int) -> str | None:
     return None
 
 
-class Reading(Generic[M]):
+class Reading[M: Manifest]:
     """Counters of one or more versions of a metric, decoded when first asked and then kept."""
 
     def __init__(

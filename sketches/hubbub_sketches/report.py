@@ -44,7 +44,7 @@ class Cell:
     def fields(self) -> list[tuple[Any, ...]]:
         return [("index", "<u4")]
 
-    def times(self, copies: int) -> "Cell":
+    def times(self, copies: int) -> Cell:
         return Cell(self.cells * copies)
 
     def totals(self, counters: Array) -> Array:
@@ -84,7 +84,7 @@ class Bits:
     def fields(self) -> list[tuple[Any, ...]]:
         return [("index", "<u2"), ("bits", "u1", (self.bytes,))]
 
-    def times(self, copies: int) -> "Bits":
+    def times(self, copies: int) -> Bits:
         return Bits(self.rows * copies, self.width)
 
     def totals(self, counters: Array) -> Array:
@@ -205,13 +205,13 @@ class Reports:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: slice) -> "Reports":
+    def __getitem__(self, which: slice) -> Reports:
         return Reports(self.fingerprint, self.rows[which])
 
     def to_bytes(self) -> bytes:
         return self.rows.tobytes()
 
-    def sorted(self) -> "Reports":
+    def sorted(self) -> Reports:
         """In an order that depends on the randomized bytes alone, and not on the input's."""
         size = self.rows.dtype.itemsize
         opaque = np.ascontiguousarray(self.rows).view("u4" if size == 4 else f"S{size}")

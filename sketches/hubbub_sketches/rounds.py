@@ -4,7 +4,7 @@ A round is a window. This is the mathematics; the service's publisher keeps the 
 """
 
 from abc import abstractmethod
-from typing import Annotated, Any, Generic, Self, TypeVar
+from typing import Annotated, Any, Self
 
 from pydantic import Field
 
@@ -25,10 +25,7 @@ class Round(Frozen):
     step: Annotated[int, Field(ge=0)] = 0  # within its run
 
 
-R = TypeVar("R", bound=Round)
-
-
-class Release(Frozen, Generic[R]):
+class Release[R: Round](Frozen):
     """All that the rounds so far have made public, and the round that follows."""
 
     round: R
@@ -47,7 +44,7 @@ class RoundsDefinition(Definition):
         return self.grace or max(self.window // 4, 1)
 
 
-class RoundsManifest(Manifest, Generic[R]):
+class RoundsManifest[R: Round](Manifest):
     round: R | None = None
 
     @property
@@ -104,10 +101,7 @@ class RoundsManifest(Manifest, Generic[R]):
         return self.reading(release)
 
 
-M = TypeVar("M", bound=Manifest)
-
-
-class ReleaseReading(Reading[M]):
+class ReleaseReading[M: Manifest](Reading[M]):
     """Answers from what rounds have released. Counters are never read."""
 
     def __init__(self, manifest: M, release: Release[Any]) -> None:

@@ -36,7 +36,7 @@ class Sketch:
         self._check_version(reports.fingerprint)
         self._include(self.manifest.layout.tally(reports.rows), len(reports))
 
-    def merge(self, other: "Sketch") -> None:
+    def merge(self, other: Sketch) -> None:
         self._check_version(other.manifest.fingerprint)
         self._include(other.counts, other.reports)
 
@@ -89,6 +89,6 @@ class Sketch:
     def heatmap(self, cells: int = USUAL_CELLS) -> Heatmap:
         return self.reading().heatmap(cells)
 
-    def compare(self, baseline: "Sketch", k: int = 100) -> Comparison:
+    def compare(self, baseline: Sketch, k: int = 100) -> Comparison:
         """Up to k shares or means that differ from the baseline's by more than noise."""
         return compare(self.reading(), baseline.reading(), k)

@@ -59,7 +59,7 @@ def canonical(values: Sequence[Any]) -> list[str]:
     try:
         joined = "".join(values)
         joined.encode()
-    except (TypeError, UnicodeEncodeError):
+    except TypeError, UnicodeEncodeError:
         values = list(map(_spell, values))
         joined = "".join(values)
     trimmed = map(str.strip, values, repeat(SPACE))

@@ -27,7 +27,7 @@ def zone_named(name: str | tzinfo | None) -> tzinfo:
         return name or UTC
     try:
         return UTC if name.upper() == "UTC" else ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise InputError(f"{name!r:.60} is not a time zone; write one like Europe/Berlin") from None
 
 

@@ -121,7 +121,7 @@ def parse_record(data: bytes) -> Marker | Sequence[Column]:
             end = start + sum(struct.unpack_from(f"<{uploads}I", data, lengths_at))
             ids, lengths, payload = data[ids_at:lengths_at], data[lengths_at:start], view[start:end]
             columns.append(Column(Slot(fingerprint.hex(), window), ids, lengths, payload))
-    except (struct.error, ValueError):
+    except struct.error, ValueError:
         raise FormatError("the record is cut short") from None
     if end != len(data):
         raise FormatError(f"the record has {len(data)} bytes, but its columns take {end}")

@@ -15,7 +15,7 @@ from hubbub_sketches.planning import SHUFFLE_DELTA, Plan, plan
 def _devices(text: str) -> int:
     try:
         devices = int(float(text.replace(",", "")))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         devices = 0
     if not 1 <= devices <= 10**12:
         raise ArgumentTypeError("must be a number from 1 up, as in 250000 or 1e6")

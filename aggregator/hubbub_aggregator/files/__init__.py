@@ -65,7 +65,7 @@ class DataFile:
         except (InputError, OSError, EOFError, zlib.error) as error:
             raise InputError(f"{self.path}: {error}") from None
 
-    def _batches(self, wanted: Sequence[str]) -> Generator[list[Coded], None, None]:
+    def _batches(self, wanted: Sequence[str]) -> Generator[list[Coded]]:
         magic = self._raw.peek(4)[:4]
         if self.format == "parquet" or (magic == b"PAR1" and not self.format):
             yield from parquet.batches(self._raw, wanted)

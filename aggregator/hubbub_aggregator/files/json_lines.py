@@ -16,7 +16,7 @@ _decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
 def parsed(line: str) -> Any:
     try:
         return _decode(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

@@ -2,7 +2,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource
@@ -30,10 +30,8 @@ _RECORDS = {
 _TABLE = {"cleanup.policy": "compact"}
 _BETWEEN_POLLS_MS = 60_000  # after which a reader loses its partitions
 
-T = TypeVar("T")
 
-
-def _once_known(attempt: Callable[[], T]) -> T:
+def _once_known[T](attempt: Callable[[], T]) -> T:
     """Some brokers hear of a new topic later than others, and any of them may be asked."""
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
@@ -140,7 +138,7 @@ class KafkaLog:
         with self._cluster.reaching():
             return list(map(self._prober.end_offsets(places).get, places))
 
-    def reader(self) -> "KafkaReader":
+    def reader(self) -> KafkaReader:
         return KafkaReader(self._cluster, self.lanes)
 
     def retain(self, reports: int, votes: int, applied: Sequence[int]) -> None:
@@ -208,7 +206,7 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
             try:
                 # kafka-python starts a join over if it ends between two polls.
                 fetched = self._consumer.poll(500 if self._joining else timeout * 1000)
-            except (OffsetOutOfRangeError, LogTruncationError):
+            except OffsetOutOfRangeError, LogTruncationError:
                 self._move_into_range()
                 return []
         return [

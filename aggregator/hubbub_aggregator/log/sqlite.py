@@ -66,10 +66,10 @@ class SqliteLog:
         self._appended.set()
         return times
 
-    def table(self, name: str) -> "SqliteTable":
+    def table(self, name: str) -> SqliteTable:
         return SqliteTable(self._database, name)
 
-    def reader(self) -> "SqliteReader":
+    def reader(self) -> SqliteReader:
         return SqliteReader(self._database, self._appended, list(self.lanes.all))
 
     def scan(self, name: str) -> Iterator[tuple[str, bytes | None]]:

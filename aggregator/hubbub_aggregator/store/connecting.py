@@ -63,6 +63,6 @@ def connect(url: str) -> Any:
             return watchers(
                 nodes, sentinel_kwargs=options | theirs | {"db": 0}, **options
             ).master_for(name)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         pass  # the cause would quote the URL, and so its password
     raise HubbubError(f"the Redis URL must look like {_FORMS}")

@@ -13,7 +13,7 @@ spec:
       securityContext: {runAsUser: 1000, fsGroup: 1000}
       containers:
         - name: kafka
-          image: apache/kafka:4.2.0
+          image: apache/kafka:4.4.0
           envFrom:
             - configMapRef: {name: kafka}
           readinessProbe:

@@ -8,14 +8,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from hubbub.device.forks import STORING
 from hubbub.errors import StateError
 from hubbub_sketches.errors import NewerFormatError
 
 Sql = sqlite3.Connection
-T = TypeVar("T")
 
 PATIENCE = 5.0  # seconds that a transaction waits for others
 
@@ -81,11 +79,11 @@ class Folder:
         finally:
             draft.unlink()
 
-    def query(self, query: Callable[[Sql], T]) -> T:
+    def query[T](self, query: Callable[[Sql], T]) -> T:
         with self.transaction(writing=False) as sql:
             return query(sql)
 
-    def read(self, query: Callable[[Sql], T]) -> T | None:
+    def read[T](self, query: Callable[[Sql], T]) -> T | None:
         """None if there is no state yet. It makes none."""
         return self.query(query) if self.file.exists() else None
 
@@ -111,7 +109,9 @@ class Folder:
             with self.reserved(patience):
                 if not self.file.exists():
                     self._create()
-                with closing(sqlite3.connect(self.file, patience, isolation_level=None)) as sql:
+                with closing(
+                    sqlite3.connect(self.file, timeout=patience, isolation_level=None)
+                ) as sql:
                     if writing:
                         sql.execute("PRAGMA secure_delete = ON")
                     if lasting:  # the default does not sync the removal of the journal

@@ -48,7 +48,7 @@ class Membership:
         self.offer = offer
         return offer
 
-    def manifests(self, sql: Sql | None = None) -> dict[str, "Manifest"]:
+    def manifests(self, sql: Sql | None = None) -> dict[str, Manifest]:
         """Of the enrolled metrics."""
         with COMPUTING:
             from hubbub_sketches.parsing import parse_manifest

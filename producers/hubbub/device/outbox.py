@@ -93,16 +93,16 @@ class Backoff(NamedTuple):
     asked_until: float = 0  # by Retry-After
 
     @classmethod
-    def read(cls, sql: Sql, now: float) -> "Backoff":
+    def read(cls, sql: Sql, now: float) -> Backoff:
         found = cls(*sql.execute("SELECT * FROM backoff").fetchone())
         return cls() if found.until > now + _LONGEST_ASKED else found  # the clock was set back
 
-    def failed(self, now: float) -> "Backoff":
+    def failed(self, now: float) -> Backoff:
         pause = min(_FIRST_PAUSE * 2 ** min(self.failures, 20), _LONGEST_PAUSE)
         until = max(now + pause * _JITTER.uniform(0.5, 1), self.asked_until)
         return Backoff(self.failures + 1, until, self.asked_until)
 
-    def asked(self, now: float, seconds: float) -> "Backoff":
+    def asked(self, now: float, seconds: float) -> Backoff:
         until = now + min(seconds, _LONGEST_ASKED)
         return Backoff(self.failures, max(self.until, until), until)
 

@@ -85,7 +85,7 @@ class Sample:
             if len(ranked) >= self._room:
                 self.bar = min(ranked[self._room - 1][1][0], self.bar)
 
-    def absorb(self, events: Iterable[Event]) -> "Sample":
+    def absorb(self, events: Iterable[Event]) -> Sample:
         for event in events:
             self.offer(*event)
         return self
@@ -113,7 +113,7 @@ def _is_inside(place: Any, bounds: list[float]) -> bool:
     south, north, west, east = bounds
     try:
         latitude, longitude = map(float, place)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return south <= latitude <= north and west <= longitude <= east
 

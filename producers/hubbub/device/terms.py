@@ -34,7 +34,7 @@ class Ceilings(NamedTuple):
         lifetime_epsilon: float | None,
         trust_server: bool,
         metrics: Iterable[str] | None,
-    ) -> "Ceilings":
+    ) -> Ceilings:
         epsilons = (
             max_epsilon,
             daily_epsilon,

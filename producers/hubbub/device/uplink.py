@@ -23,7 +23,7 @@ class Uplink:
         self._url, self._folder, self._clock = url, folder, clock
 
     @cached_property
-    def _service(self) -> "HttpTransport":
+    def _service(self) -> HttpTransport:
         with COMPUTING:
             from hubbub.transports.http import HttpTransport
 

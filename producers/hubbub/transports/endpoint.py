@@ -31,7 +31,7 @@ _A_READ = 1 << 16
 def _moment(text: str) -> float | None:
     try:
         return parsedate_to_datetime(text).timestamp()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 
@@ -94,7 +94,7 @@ class Endpoint:
     ) -> Any:
         try:
             content = json.loads(text)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             content = None
         if status in expected and isinstance(content, dict):
             return content

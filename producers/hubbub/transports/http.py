@@ -17,7 +17,7 @@ class HttpTransport(Endpoint):
         reply = self.request("/v1/reports", body=upload.to_bytes(), expected=(202, 422))
         try:
             return {Slot(e["fingerprint"], e["window"]): e["reason"] for e in reply["refused"]}
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             raise UnavailableError(f"{self.url} did not acknowledge the upload") from None
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """Means, quantiles and range counts of a numeric metric, pooled over its versions."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from hubbub_sketches.errors import QueryError
 from hubbub_sketches.estimates import ALPHA, z_of
 from hubbub_sketches.hierarchy import Tree
 from hubbub_sketches.kinds.numeric import NumericManifest, bin_name
-from hubbub_sketches.lazy import lazy
 from hubbub_sketches.numbers import numbers_in
 from hubbub_sketches.ratios import Ratio
 from hubbub_sketches.reading import USUAL_QUANTILES, Reading
@@ -31,18 +31,18 @@ def _below(manifest: NumericManifest, limits: Floats) -> Floats:
 
 
 class NumericReading(Reading[NumericManifest]):
-    @lazy
+    @cached_property
     def _trees(self) -> list[tuple[NumericManifest, Tree]]:
         return [
             (manifest, Tree(manifest.sections[0], array)) for manifest, array, _ in self.counters
         ]
 
-    @lazy
+    @cached_property
     def _ends(self) -> tuple[float, float]:
         lowest, highest = zip(*(m.range for m in self.used or [self.current]), strict=True)
         return min(lowest), max(highest)
 
-    @lazy
+    @cached_property
     def _active(self) -> float:
         return sum(tree.active for _, tree in self._trees)
 
@@ -56,7 +56,7 @@ class NumericReading(Reading[NumericManifest]):
             ]
         )
 
-    @lazy
+    @cached_property
     def _active_variance(self) -> float:
         return float(self._variance(lambda m, _: np.ones((1, 2 * m.steps)), 1)[0])
 
@@ -104,7 +104,7 @@ class NumericReading(Reading[NumericManifest]):
         reach = z_of(ALPHA) * deviation(mixed)
         lows = edges[np.maximum(np.searchsorted(ranks, qs - reach) - 1, 0)]
         highs = edges[np.minimum(np.searchsorted(ranks, qs + reach), len(edges) - 1)]
-        return list(map(Quantile, *map(listed, (qs, values, lows, highs))))
+        return list(map(Quantile, *map(listed, (qs, values, lows, highs)), strict=True))
 
     def _bins(self, edges: Floats, with_shares: bool) -> list[Bin]:
         raw, whole = np.diff(self._cumulative(edges)), np.clip(self._active, 0, self.reports)
@@ -128,11 +128,12 @@ class NumericReading(Reading[NumericManifest]):
         return list(
             map(
                 Bin,
-                map(bin_name, starts, stops),
+                map(bin_name, starts, stops, strict=True),
                 *numbers,
                 [self.reports] * len(raw),
                 starts,
                 stops,
+                strict=True,
             )
         )
 
@@ -166,7 +167,7 @@ class NumericReading(Reading[NumericManifest]):
         if self.withheld:
             return Distribution(**answer)
         answer["active"] = min(max(self._active, 0), self.reports)
-        if significant := self._active > _SURELY_ACTIVE * np.sqrt(self._active_variance):
+        if significant := self._active > _SURELY_ACTIVE * float(np.sqrt(self._active_variance)):
             answer |= self._mean() | {"quantiles": self._quantiles(wanted) if len(wanted) else []}
         return Distribution(**answer, items=self._bins(limits, significant) if len(limits) else [])
 

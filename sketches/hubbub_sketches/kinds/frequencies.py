@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,8 +11,8 @@ import numpy as np
 from hubbub_sketches.arrays import Floats, Integers, listed
 from hubbub_sketches.errors import QueryError
 from hubbub_sketches.estimates import ALPHA, Estimates, z_above, z_of
-from hubbub_sketches.lazy import lazy
-from hubbub_sketches.reading import Counters, M, Reading
+from hubbub_sketches.manifest import Manifest
+from hubbub_sketches.reading import Counters, Reading
 from hubbub_sketches.texts import NULL
 
 
@@ -24,13 +25,13 @@ class Frequencies(NamedTuple):
         return cls(estimates, estimates.clipped)
 
     @classmethod
-    def total(cls, terms: Sequence[tuple[Integers | slice, "Frequencies"]], length: int) -> Self:
+    def total(cls, terms: Sequence[tuple[Integers | slice, Frequencies]], length: int) -> Self:
         best = np.zeros(length)
         for where, term in terms:
             best[where] += term.best
         return cls(Estimates.total([(at, term.estimates) for at, term in terms], length), best)
 
-    def at(self, rows: Integers | slice) -> "Frequencies":
+    def at(self, rows: Integers | slice) -> Frequencies:
         return Frequencies(self.estimates[rows], self.best[rows])
 
 
@@ -53,11 +54,11 @@ class Table:
     held: Frequencies
     null: Frequencies
 
-    def pick(self, rows: Integers) -> "Table":
+    def pick(self, rows: Integers) -> Table:
         values = [self.values[row] for row in rows.tolist()]
         return Table(values, self.held.at(rows), self.null.at(rows))
 
-    @lazy
+    @cached_property
     def active(self) -> Floats:
         """Non-null reports; NaN where they cannot be told from none."""
         null, best = self.null
@@ -88,11 +89,11 @@ def check_k(k: int) -> None:
         raise QueryError(f"k must be at least 1, not {k}")
 
 
-class FrequencyReading(Reading[M], ABC):
+class FrequencyReading[M: Manifest](Reading[M], ABC):
     @abstractmethod
     def decode(self, counters: Counters[M]) -> Source: ...
 
-    @lazy
+    @cached_property
     def sources(self) -> Sequence[Source]:
         return list(map(self.decode, self.counters))
 

@@ -85,7 +85,7 @@ class Squares(NamedTuple):
     @property
     def names(self) -> list[str]:
         parts = (part.tolist() for part in (self.depths, self.columns, self.rows))
-        return list(map("z{}x{}y{}".format, *parts))
+        return list(map("z{}x{}y{}".format, *parts, strict=True))
 
 
 def _pair(row: Any) -> Sequence[Any]:

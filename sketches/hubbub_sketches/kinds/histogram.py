@@ -65,4 +65,6 @@ class HistogramReading(ListingReading[HistogramManifest, Counted]):
         return source_for(manifest.domain, lambda items: lookup(items).widened(factor))
 
     def answer(self, table: Table | None, alpha: float, **fields: Any) -> Counted:
-        return Counted(**fields, items=list(map(Item, *table.columns(alpha))) if table else [])
+        return Counted(
+            **fields, items=list(map(Item, *table.columns(alpha), strict=True)) if table else []
+        )

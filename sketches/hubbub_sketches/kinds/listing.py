@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -81,11 +81,7 @@ def asked_of(versions: Sequence[ListingManifest], values: Iterable[Any]) -> list
     return texts
 
 
-M = TypeVar("M", bound=ListingManifest)
-A = TypeVar("A", bound=Searched[Any])
-
-
-class ListingReading(FrequencyReading[M], Generic[M, A]):
+class ListingReading[M: ListingManifest, A: Searched[Any]](FrequencyReading[M]):
     @abstractmethod
     def answer(self, table: Table | None, alpha: float, **fields: Any) -> A:
         """`table` is None for a withheld answer."""
@@ -134,4 +130,8 @@ class ListingReading(FrequencyReading[M], Generic[M, A]):
 
     def _other(self) -> Item | None:
         terms = [(s, slice(None), s.other) for s in self.sources if isinstance(s, DeclaredSource)]
-        return next(map(Item, *self.combine(["other"], terms).columns())) if terms else None
+        return (
+            next(map(Item, *self.combine(["other"], terms).columns(), strict=True))
+            if terms
+            else None
+        )

@@ -1,6 +1,7 @@
 """Each key's frequency, mean and sum, from the counts of its two signs."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from hubbub_sketches.estimates import ALPHA, Estimates, z_above, z_of
 from hubbub_sketches.kinds.frequencies import Source, Table
 from hubbub_sketches.kinds.key_value import KeyValueManifest
 from hubbub_sketches.kinds.listing import ListingReading, source_for
-from hubbub_sketches.lazy import lazy
 from hubbub_sketches.ratios import Ratio
 from hubbub_sketches.reading import Counters
 
@@ -72,7 +72,7 @@ class Signs:
 
 
 class KeyValueReading(ListingReading[KeyValueManifest, KeyValues]):
-    @lazy
+    @cached_property
     def _signs(self) -> dict[str, Signs]:
         return {entry.manifest.fingerprint: Signs(entry) for entry in self.counters}
 
@@ -88,7 +88,9 @@ class KeyValueReading(ListingReading[KeyValueManifest, KeyValues]):
         lowest, highest = zip(*(m.range for m in self.used or [self.current]), strict=True)
         ends = min(lowest), max(highest)
         columns = [*table.columns(alpha), *self._means(table, alpha, *ends)] if table else [[]]
-        return KeyValues(**fields, clamped_to=ends, items=list(map(KeyValue, *columns)))
+        return KeyValues(
+            **fields, clamped_to=ends, items=list(map(KeyValue, *columns, strict=True))
+        )
 
     def _means(
         self, table: Table, alpha: float, lowest: float, highest: float

@@ -65,8 +65,9 @@ class NumericManifest(Manifest):
 
     @cached_property
     def edges(self) -> Floats:
-        spaced = np.geomspace if self.scale == "log" else np.linspace
-        return np.asarray(spaced(*self.range, self.steps + 1))
+        if self.scale == "log":
+            return np.geomspace(*self.range, self.steps + 1)
+        return np.linspace(*self.range, self.steps + 1)
 
     @property
     def bin_edges(self) -> Floats:
@@ -107,7 +108,7 @@ class NumericManifest(Manifest):
             return {}
         quantiles = np.quantile(numbers, USUAL_QUANTILES, method="inverted_cdf").tolist()
         counts = np.bincount(self.steps_of(numbers) * self.bins // self.steps, minlength=self.bins)
-        names = map(bin_name, self.bin_edges, self.bin_edges[1:])
+        names = map(bin_name, self.bin_edges[:-1], self.bin_edges[1:], strict=True)
         return {
             ("mean", "mean"): float(numbers.mean()),
             **{

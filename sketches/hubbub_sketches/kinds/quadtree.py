@@ -1,6 +1,7 @@
 """A heatmap's answers: cells that cover its bounds, split only where the count is significant."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from hubbub_sketches.estimates import ALPHA, Estimates, discoveries, z_above, z_
 from hubbub_sketches.hierarchy import Tree
 from hubbub_sketches.kinds.frequencies import check_k
 from hubbub_sketches.kinds.heatmap import HeatmapManifest, Squares
-from hubbub_sketches.lazy import lazy
 from hubbub_sketches.reading import USUAL_CELLS, Reading
 from hubbub_sketches.shrinkage import project
 from hubbub_sketches.texts import canonical
@@ -24,7 +24,7 @@ _QUARTERS = np.arange(4)
 
 
 class HeatmapReading(Reading[HeatmapManifest]):
-    @lazy
+    @cached_property
     def _trees(self) -> list[Tree]:
         return [Tree(manifest.sections[0], array) for manifest, array, _ in self.counters]
 
@@ -32,11 +32,11 @@ class HeatmapReading(Reading[HeatmapManifest]):
     def _depth(self) -> int:
         return min(manifest.depth for manifest in (self.current, *self.used))
 
-    @lazy
+    @cached_property
     def _active(self) -> float:
         return sum(tree.active for tree in self._trees)
 
-    @lazy
+    @cached_property
     def _has_shares(self) -> bool:
         variance = sum(tree.active_variance for tree in self._trees)
         return bool(self._active > _SURELY_ACTIVE * np.sqrt(variance))
@@ -64,7 +64,9 @@ class HeatmapReading(Reading[HeatmapManifest]):
             numbers, above = (4 * numbers[:, None] + _QUARTERS).ravel(), weakest.repeat(4)
             squares = Squares(np.full(len(numbers), depth), numbers)
             estimates = self._estimates(squares)
-            best = np.concatenate(list(map(project, estimates.raw.reshape(-1, 4), best)))
+            best = np.concatenate(
+                list(map(project, estimates.raw.reshape(-1, 4), best, strict=True))
+            )
             split = (estimates.chances() <= ALPHA / len(numbers)) & (depth < self._depth)
             # Falls strictly along each path, so that a cut by it keeps a tree.
             weakest = np.where(split, np.minimum(estimates.raw, np.nextafter(above, 0)), 0)
@@ -98,7 +100,9 @@ class HeatmapReading(Reading[HeatmapManifest]):
             for steps, ends in ((rows, manifest.latitude), (columns, manifest.longitude))
         )
         reports, depths = [self.reports] * len(raw), squares.depths.tolist()
-        return list(map(Area, squares.names, *map(listed, figures), reports, *places, depths))
+        return list(
+            map(Area, squares.names, *map(listed, figures), reports, *places, depths, strict=True)
+        )
 
     def _answer(self, areas: list[Area]) -> Heatmap:
         (south, north), (west, east) = self.current.latitude, self.current.longitude

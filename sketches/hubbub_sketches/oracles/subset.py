@@ -72,8 +72,8 @@ class Subset(ListedOracle):
         `below(last + 1)`, or number `last` if that one is in already. The row is 0.
         """
         count = len(items)
-        first = np.where(noise.coins(count, self.keep), items, noise.below(count, self.items))
-        first, stride = first.astype(np.int64), 8 * self.part.bytes
+        drawn = np.where(noise.coins(count, self.keep), items, noise.below(count, self.items))
+        first, stride = drawn.astype(np.int64), 8 * self.part.bytes
         members, starts = np.zeros(count * stride, bool), np.arange(count) * stride
         members[starts + first] = True
         for last in range(self.items - self.size, self.items - 1):

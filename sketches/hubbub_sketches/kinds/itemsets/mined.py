@@ -87,7 +87,7 @@ class MinedReading(ReleaseReading[MinedManifest]):
         everything = self._members(tally)
         members = [everything[row] for row in rows.tolist()]
         table = tally.table(rows, list(map(set_name, members)))
-        return list(map(Itemset, *table.columns(alpha), members))
+        return list(map(Itemset, *table.columns(alpha), members, strict=True))
 
     def _answer(self, items: list[Itemset]) -> Itemsets:
         """Its totals are those of the round that counted the single values."""

@@ -4,6 +4,7 @@ A device reports one member of its padded set. One device in sixteen reports its
 """
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -18,7 +19,6 @@ from hubbub_sketches.kinds.frequencies import Source, Table
 from hubbub_sketches.kinds.itemsets.members import SetsManifest, check_size
 from hubbub_sketches.kinds.itemsets.sizes import Sizes, truncation
 from hubbub_sketches.kinds.listing import ListingReading, source_for
-from hubbub_sketches.lazy import lazy
 from hubbub_sketches.levels import Levels
 from hubbub_sketches.noise import Noise
 from hubbub_sketches.oracles.auto import Auto, best_listed
@@ -114,7 +114,7 @@ class PsfoReading(ListingReading[PsfoManifest, Itemsets]):
 
         return source_for(manifest.domain, holders, one_each=manifest.max_items == 1)
 
-    @lazy
+    @cached_property
     def _truncation(self) -> Truncation:
         hidden = []
         for manifest, array, _ in self.counters:
@@ -126,7 +126,7 @@ class PsfoReading(ListingReading[PsfoManifest, Itemsets]):
     def answer(self, table: Table | None, alpha: float, **fields: Any) -> Itemsets:
         if table is None:
             return Itemsets(**fields)
-        items = list(map(Itemset, *table.columns(alpha), zip(table.values)))
+        items = list(map(Itemset, *table.columns(alpha), zip(table.values), strict=True))
         return Itemsets(**fields, items=items, truncation=self._truncation)
 
     def itemsets(self, k: int = USUAL_ITEMSETS, size: int | None = None) -> Itemsets:

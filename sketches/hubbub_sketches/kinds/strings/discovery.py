@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +13,9 @@ from hubbub_sketches.columns import as_list
 from hubbub_sketches.estimates import ALPHA
 from hubbub_sketches.kinds.frequencies import FrequencyReading, Source, Table, check_k
 from hubbub_sketches.kinds.strings.spelling import StringsManifest
-from hubbub_sketches.lazy import lazy
 
 FALSE_WORDS = 0.05  # expected in a top list of any length, at most
 _WORTH_COMPARING = 0.01  # a candidate's weight
-
-M = TypeVar("M", bound=StringsManifest)
 
 
 class Discoverer(Source):
@@ -26,10 +24,10 @@ class Discoverer(Source):
         """Each with a weight for how promising it is, which `measure` has no part in."""
 
 
-class DiscoveryReading(FrequencyReading[M]):
+class DiscoveryReading[M: StringsManifest](FrequencyReading[M]):
     sources: Sequence[Discoverer]
 
-    @lazy
+    @cached_property
     def _weights(self) -> dict[str, float]:
         weights: dict[str, float] = {}
         for source in self.sources:
@@ -38,7 +36,7 @@ class DiscoveryReading(FrequencyReading[M]):
                     weights[word] = max(weight, weights.get(word, 0))
         return weights
 
-    @lazy
+    @cached_property
     def _discovered(self) -> tuple[Table, Floats, int]:
         """Significant words by rank, each one's part of the error allowed, and how many count."""
         table, parts = self.table(list(self._weights)), np.array(list(self._weights.values()))
@@ -50,7 +48,10 @@ class DiscoveryReading(FrequencyReading[M]):
 
     def _words(self, table: Table, alpha: float | Floats, tried: int) -> Words:
         truncated = map(self.current.is_truncated, table.values)
-        return Words(**self.summary(tried), items=list(map(Word, *table.columns(alpha), truncated)))
+        return Words(
+            **self.summary(tried),
+            items=list(map(Word, *table.columns(alpha), truncated, strict=True)),
+        )
 
     def top(self, k: int = 10) -> Words:
         check_k(k)

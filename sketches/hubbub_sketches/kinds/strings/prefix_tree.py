@@ -87,7 +87,7 @@ class PrefixTreeManifest(TrieManifest):
         found, null = estimates[significant[spelled]], rows(np.array([_NULL]))
         nulls = Frequencies.unshrunk(null)
         table = Table(texts, Frequencies.unshrunk(found), nulls.at(np.zeros(len(texts), int)))
-        words = list(map(Word, *table.columns(ALPHA * max(len(texts), 1) / tried)))
+        words = list(map(Word, *table.columns(ALPHA * max(len(texts), 1) / tried), strict=True))
         active = float(Table([""], nulls, nulls).active[0])
         floor = rows(np.arange(3, 12)).typical().detection_floor(tried) / active
         return self.grown(

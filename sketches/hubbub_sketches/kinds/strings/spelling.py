@@ -31,7 +31,8 @@ def keys_of(symbols: Array, start: int = 0) -> Array:
 
 def segments(numbers: Array, length: int) -> Array:
     """Each number's digits in base SYMBOLS, highest first."""
-    return (numbers[:, None] // SYMBOLS ** np.arange(length - 1, -1, -1) % SYMBOLS).astype(np.uint8)
+    places = SYMBOLS ** np.arange(length - 1, -1, -1)
+    return np.asarray(numbers[:, None] // places % SYMBOLS, np.uint8)
 
 
 def can_begin_a_string(symbols: bytes) -> bool:
@@ -146,7 +147,12 @@ class StringsManifest(Manifest):
         items, same = np.empty((len(texts), self.width + 1), np.uint8), list[bool]()
         for block in blocks(len(texts), 2048):  # each holds up a service's other threads
             items[block] = self._items(texts[block])
-            same += map(str.__eq__, self.shown(items[block, :-1]), self.normalized(texts[block]))
+            same += map(
+                str.__eq__,
+                self.shown(items[block, :-1]),
+                self.normalized(texts[block]),
+                strict=True,
+            )
         rows = np.flatnonzero(same)
         return rows, items[rows]
 

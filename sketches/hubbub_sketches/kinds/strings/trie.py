@@ -115,7 +115,7 @@ class TrieManifest(StringsManifest, RoundsManifest[TrieRound]):
         findings = (*kept, *map(asdict, words))
         return last.model_copy(update={"round": following, "findings": findings, **fields})
 
-    def reading(self, release: Release[TrieRound]) -> "TrieReading":
+    def reading(self, release: Release[TrieRound]) -> TrieReading:
         return TrieReading(self, release)
 
 

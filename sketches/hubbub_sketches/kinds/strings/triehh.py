@@ -111,7 +111,15 @@ class VotesManifest(TrieManifest):
                 low / reports,
                 high / reports,
             )
-            words = list(map(Word, texts, *(c.tolist() for c in columns), [reports] * len(texts)))
+            words = list(
+                map(
+                    Word,
+                    texts,
+                    *(c.tolist() for c in columns),
+                    [reports] * len(texts),
+                    strict=True,
+                )
+            )
         going = symbols[(symbols < END).all(axis=1)][:MOST_PREFIXES]
         return self.grown(last, Growth(going, words), floor=sampling.threshold / size)
 
