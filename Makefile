@@ -12,9 +12,10 @@ install: .venv/installed
 	$(BIN)/pip install -q --no-deps --no-build-isolation -e .
 	touch $@
 
-# pure-ldp needs an older xxhash than Hubbub does.
+# pure-ldp needs an older xxhash, and a NumPy that has no build for Python 3.14.
+PEERS_PYTHON ?= python3.13
 .venv-peers/installed: benchmarks/peers.lock
-	$(PYTHON) -m venv .venv-peers
+	$(PEERS_PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install -q -r $<
 	touch $@
 
@@ -60,8 +61,8 @@ services-stop:
 	$(PYTHON) tools/services.py stop
 
 UV ?= uv
-COMPILE := $(UV) pip compile -q --universal --upgrade --python-version 3.14 --no-header --no-annotate
+COMPILE := $(UV) pip compile -q --universal --upgrade --no-header --no-annotate
 
 lock:
-	$(COMPILE) pyproject.toml --extra server --extra plot --group dev -o requirements.lock
-	$(COMPILE) benchmarks/peers.in -o benchmarks/peers.lock
+	$(COMPILE) pyproject.toml --python-version 3.14 --extra server --extra plot --group dev -o requirements.lock
+	$(COMPILE) benchmarks/peers.in --python-version 3.13 -o benchmarks/peers.lock
