@@ -55,9 +55,12 @@ def accuracy(words):
     listed = Metric.define("m", kind="histogram", epsilon=4, values=list(names))
     at_20, at_50, *_ = scores(names, metric=lambda _: listed)
     row("baby names as a histogram that is given the names", f"{at_20:.2f} / {at_50:.2f}")
-    noise = scores(Counter({"": 1}), 20, 200_000)[3]
-    measured = f"{np.mean(falses):.2f} on these; {noise:.2f} on pure noise"
-    row("false words in a whole list", measured, "0.2", max(np.mean(falses), noise) < 0.2)
+    for title, false in [
+        ("on these, 50 runs", np.mean(falses)),
+        ("on 10 million of Shakespeare's words, 40 runs", scores(words, 40, 10 * MILLION)[3]),
+        ("on pure noise, 100 runs", scores(Counter({"": 1}), 100, 200_000)[3]),
+    ]:
+        row(f"false words in a whole list, {title}", f"{false:.2f}", "0.2", false < 0.2)
 
 
 def rounds_of_a_run(metric, values):

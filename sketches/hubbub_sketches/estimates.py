@@ -52,6 +52,7 @@ class Estimates:
     reports: Floats  # behind each estimate, and so the most that its count can be
     grain: Floats  # how far one report moves an estimate
     tie: Floats  # two items' estimates have the covariance -(tie + tie)
+    jump: Floats  # where it is over `grain`, a zero count's tail is that of steps of this size
 
     @classmethod
     def of(
@@ -62,9 +63,10 @@ class Estimates:
         reports: Array | float,
         grain: Array | float,
         tie: Array | float = 0,
+        jump: Array | float = 0,
     ) -> Self:
         """Each term is given in any shape that broadcasts to that of `raw`."""
-        terms = (np.asarray(term, np.float64) for term in (base, slope, reports, grain, tie))
+        terms = (np.asarray(term, np.float64) for term in (base, slope, reports, grain, tie, jump))
         return cls(raw, *(np.broadcast_to(term, raw.shape) for term in terms))
 
     @classmethod
@@ -73,8 +75,8 @@ class Estimates:
         if len(terms) == 1 and isinstance(terms[0][0], slice):  # nothing to add, or to copy
             only = terms[0][1]
             raw = np.broadcast_to(only.raw, length)
-            return cls.of(raw, only.base, only.slope, only.reports, only.grain, only.tie)
-        raw, base, slope, reports, tie = np.zeros((5, length))
+            return cls.of(raw, only.base, only.slope, only.reports, only.grain, only.tie, only.jump)
+        raw, base, slope, reports, tie, skew = np.zeros((6, length))
         grain = np.ones(length)
         for where, term in terms:
             raw[where] += term.raw
@@ -83,7 +85,9 @@ class Estimates:
             reports[where] += term.reports
             grain[where] = np.maximum(grain[where], term.grain)
             tie[where] += term.tie
-        return cls(raw, base, slope / np.maximum(reports, 1), reports, grain, tie)
+            skew[where] += term.jump * term.base  # third cumulants add
+        jump = skew / np.maximum(base, _TINY)
+        return cls(raw, base, slope / np.maximum(reports, 1), reports, grain, tie, jump)
 
     def __len__(self) -> int:
         return len(self.raw)
@@ -127,7 +131,8 @@ class Estimates:
         base = np.where(self.reports > 0, self.base * scale**2, reports**2)
         others = 1 - np.clip(self.raw / np.maximum(self.reports, 1), 0, 1)
         slope = self.slope * scale + (scale - 1) * others
-        return self.of(self.raw * scale, base, slope, reports, self.grain * scale)
+        grain, jump = self.grain * scale, self.jump * scale
+        return self.of(self.raw * scale, base, slope, reports, grain, jump=jump)
 
     def interval(self, alpha: float | Floats = ALPHA) -> tuple[Floats, Floats]:
         """Score intervals. Half a grain is added for when noise is a few whole reports."""
@@ -141,11 +146,12 @@ class Estimates:
     def evidence(self) -> Floats:
         """A normal score against "the count is zero".
 
-        Scarce noise has a Poisson tail, where raw / sd would promise too much; this signed root
-        of the Poisson deviance holds there, and tends to raw / sd as noise grows.
+        Scarce noise and hash collisions have a Poisson tail, where raw / sd would promise too much.
+        This signed root of the Poisson deviance holds there, and tends to raw / sd elsewhere.
         """
-        expected = np.maximum(self.base, _TINY) / self.grain**2
-        excess = np.maximum(self.raw / self.grain - 0.5, 0)
+        step = np.maximum(self.grain, self.jump)
+        expected = np.maximum(self.base, _TINY) / step**2
+        excess = np.maximum(self.raw - self.grain / 2, 0) / step
         deviance = 2 * ((expected + excess) * np.log1p(excess / expected) - excess)
         return np.asarray(np.sqrt(np.maximum(deviance, 0)))
 
@@ -163,4 +169,5 @@ class Estimates:
     def detection_floor(self, tried: int) -> float:
         """The count at which the first item is significant at least half of the time."""
         z = z_above(ALPHA / tried)
-        return z * math.sqrt(self.base[0]) + float(self.grain[0]) * (z * z / 6 + 0.5)
+        step = max(self.grain[0], self.jump[0])
+        return float(z * math.sqrt(self.base[0]) + step * z * z / 6 + self.grain[0] / 2)

@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 
 from hubbub_sketches import DefinitionError, InputError, Metric, QueryError
 from hubbub_sketches.errors import FormatError
+from hubbub_sketches.estimates import Estimates
 from hubbub_sketches.levels import Levels
 from hubbub_sketches.manifest import digest
 from hubbub_sketches.noise import SCALE
+from hubbub_sketches.oracles.auto import trimmed_rows
 from hubbub_sketches.oracles.grr import RandomizedResponse
 from hubbub_sketches.parsing import parse_manifest
 from hubbub_sketches.sampling import FixedBatch, Poisson
@@ -91,6 +93,18 @@ def test_intervals_hold_after_selection(mechanism):
         covered += [item.low <= truth[item.value] <= item.high for item in items]
     assert len(covered) > 50
     assert np.mean(covered) >= 0.95 - 3 * 0.22 / math.sqrt(len(covered))
+
+
+def test_collisions_in_a_large_crowd_do_not_make_absent_strings_significant():
+    oracle, absent, chance = trimmed_rows(4, 4096, seed=1), 2_000_000, 2e-5
+    held = np.arange(10_000).repeat(zipf_counts(10_000, 4_000_000))
+    cells, _ = oracle.randomize(held, SeededNoise(2))
+    lookup = oracle.decode(np.bincount(cells, minlength=oracle.part.indices))
+    # Pooled and scaled as a word's levels are.
+    estimates = lookup(10_000 + np.arange(absent))
+    pooled = Estimates.total([(np.arange(absent), estimates)], absent).scaled_to(4 * len(held))
+    passed, allowed = (pooled.chances() <= chance).sum(), absent * chance
+    assert allowed / 10 < passed < allowed + 4 * math.sqrt(allowed)
 
 
 def test_named_strings_are_measured_without_bias():

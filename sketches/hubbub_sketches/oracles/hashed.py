@@ -17,6 +17,7 @@ Rows = Annotated[int, Field(ge=1, le=MAX_ROWS)]
 
 _LOOKUPS_AT_ONCE = 1 << 15
 _ABSENT_KEYS = 10_000
+_TAIL = 5  # deviations: about where a search among many candidates draws its line
 
 
 class Hashed(Oracle):
@@ -107,14 +108,30 @@ class TrimmedRows(DecodedRows):
         absent, base, _ = self._trim(hashing.salts(oracle.seed + 1, _ABSENT_KEYS))
         self.bias = float(absent.mean())
         self.collisions = max(float(absent.var() - base.mean()), 0)
+        self.jump = self._jump(float(np.sqrt(absent.var() + self.grain**2)))
+
+    def _jump(self, deviation: float) -> float:
+        """The step of a Poisson sum whose far tail is that of an absent key's estimate.
+
+        Such a key draws one bucket from each row, so the table gives its cumulant function K.
+        Steps of size s make K(t) at least exp(t * s / 3) times a normal variable's.
+        """
+        counts, tilt = self.table.ravel() - self.bias / self.rows, _TAIL / deviation
+        kept = counts[counts <= self._limit(_TAIL * deviation / self.rows, self.noise)]
+        cumulant = self.rows * np.log(np.exp(tilt * (kept - kept.mean())).mean())
+        return float(3 * np.log(max(2 * cumulant / _TAIL**2, 1)) / tilt)
+
+    def _limit(self, median: Floats | float, noise: Floats) -> Floats:
+        """A row above this is taken for a collision."""
+        spread = np.sqrt(noise + max(1 + self.slope, 1) * np.maximum(median, 0))
+        return np.asarray(median + 4 * spread + 2 * self.grain)
 
     def _trim(self, keys: Integers) -> tuple[Floats, Floats, Floats]:
         places = self.places(keys)
         counts, noise = self.table.take(places), self.noise.take(places)
         ranked = np.sort(counts, axis=0)
         median = (ranked[(self.rows - 1) // 2] + ranked[self.rows // 2]) / 2
-        spread = np.sqrt(noise + max(1 + self.slope, 1) * np.maximum(median, 0))
-        kept = counts - median <= 4 * spread + 2 * self.grain
+        kept = counts <= self._limit(median, noise)
         scale = self.rows / kept.sum(axis=0)
         return scale * (counts * kept).sum(axis=0), scale**2 * (noise * kept).sum(axis=0), scale
 
@@ -123,5 +140,5 @@ class TrimmedRows(DecodedRows):
         raw, base, scale = np.hstack(list(map(self._trim, parts or [keys])))
         slope = scale * (self.slope + 1) - 1
         return Estimates.of(
-            raw - self.bias, base + self.collisions, slope, self.reports, self.grain
+            raw - self.bias, base + self.collisions, slope, self.reports, self.grain, jump=self.jump
         )

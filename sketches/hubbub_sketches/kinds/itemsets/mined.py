@@ -37,7 +37,7 @@ class Tally(Frozen):
 
     @cached_property
     def estimates(self) -> Estimates:
-        return Estimates(**{name: np.array(term) for name, term in self.terms.items()})
+        return Estimates.of(**{name: np.array(term) for name, term in self.terms.items()})
 
     @property
     def significant(self) -> Integers:
