@@ -92,7 +92,7 @@ def run(options: Namespace) -> None:
         gc.freeze()
         gc.set_threshold(50_000)
         if settings.roles & {"api", "publisher"}:
-            sys.setswitchinterval(0.0005)  # a request waits this long for a decode, at each step
+            sys.setswitchinterval(0.0001)  # a request waits this long for a decode, at each step
         roles = ", ".join(role for role in ROLES if role in settings.roles)
         print(f"Hubbub is serving on {url} ({roles})", flush=True)
         stopping.wait()
