@@ -55,5 +55,7 @@ def numbers_in(column: Iterable[Any]) -> Floats:
 
 def chances_of_upper(numbers: Array, lower: Array | float, upper: Array | float) -> Array:
     """Thresholds for rounding each number to `upper` and not `lower`, without bias. NaN gives 0."""
-    shares = np.fmin(np.fmax((numbers - lower) / (upper - lower), 0), 1)
+    shares: Array = (numbers - lower) / (upper - lower)
+    shares = np.fmax(shares, 0)
+    shares = np.fmin(shares, 1)
     return np.asarray((shares * SCALE).astype(np.int64))

@@ -128,5 +128,7 @@ class Rows:
         ends, single = np.cumsum(self.counts), type(self)(self.items, groups=self.groups)
         for block in blocks(int(self.counts.sum()), limit):
             first, last = np.searchsorted(ends, (block.start, block.stop - 1), side="right")
-            within = np.diff(np.minimum(ends[first : last + 1], block.stop), prepend=block.start)
+            covered = ends[first : last + 1]
+            stops = np.minimum(covered, block.stop)
+            within = np.diff(stops, prepend=block.start)
             yield single[np.arange(first, last + 1).repeat(within)]

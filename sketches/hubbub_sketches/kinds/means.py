@@ -103,7 +103,8 @@ class KeyValueReading(ListingReading[KeyValueManifest, KeyValues]):
         significant = holders.evidence() > z_above(ALPHA / max(len(holders), _FEWEST_TRIED))
         means = np.clip(origin + np.array(ratio.interval(alpha)), lowest, highest)
         total = np.where(holders.reports > 0, ratio.total + origin * ratio.holders, np.nan)
-        half = z_of(alpha) * np.sqrt(np.maximum(pooled[5], 0))
+        variance = np.maximum(pooled[5], 0)
+        half = z_of(alpha) * np.sqrt(variance)
         return list(
             map(listed, (*np.where(significant, means, np.nan), total, total - half, total + half))
         )

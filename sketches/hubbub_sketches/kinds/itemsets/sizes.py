@@ -40,7 +40,8 @@ class Sizes:
         """Members beyond `length` over all members, in a crowd of which `cells` are a sample."""
         marks, reports = np.array(self.marks), max(cells.sum(), 1)
         terms = np.array([np.maximum(marks - length, 0), marks], float)
-        terms = oracle.cell_weights(terms - (1 - oracle.keep / SCALE) * terms.mean(1)[:, None])
+        random_part = (1 - oracle.keep / SCALE) * terms.mean(1)[:, None]
+        terms = oracle.cell_weights(terms - random_part)
         # Half a report in every cell keeps a handful of equal reports from looking exact.
         spread = np.cov(terms, aweights=cells + 0.5, ddof=0) * crowd**2 / reports
         return Ratio(*np.array([*terms @ cells * crowd / reports, *spread[0], spread[1, 1]]))
@@ -49,8 +50,11 @@ class Sizes:
         """The least length that hides next to nothing of the sizes that stand out from noise."""
         estimates, marks = oracle.estimate_all(cells), np.array(self.marks)
         counts = np.where(estimates.chances() <= ALPHA / len(marks), estimates.raw, 0)
-        hidden = np.maximum(marks - marks[1:-2, None], 0) @ counts
-        return int(marks[1 + np.count_nonzero(hidden > _TOLERATED * marks @ counts)])
+        beyond: Array = marks - marks[1:-2, None]
+        hidden = np.maximum(beyond, 0) @ counts
+        tolerated = _TOLERATED * marks @ counts
+        too_short = np.count_nonzero(hidden > tolerated)
+        return int(marks[1 + too_short])
 
 
 def truncation(hidden: Sequence[Ratio], length: int) -> Truncation:

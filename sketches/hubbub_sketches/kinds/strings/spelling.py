@@ -26,7 +26,9 @@ _MULTIPLIERS = hashing.salts(0, 130)
 
 def keys_of(symbols: Array, start: int = 0) -> Array:
     """A 64-bit key for each row. It is a sum, so a prefix's key and a suffix's add."""
-    return np.asarray(np.einsum("...i,i", symbols, _MULTIPLIERS[start : start + symbols.shape[-1]]))
+    multipliers = _MULTIPLIERS[start : start + symbols.shape[-1]]
+    keys = np.einsum("...i,i", symbols, multipliers)
+    return np.asarray(keys)
 
 
 def segments(numbers: Array, length: int) -> Array:
