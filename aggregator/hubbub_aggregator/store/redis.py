@@ -1,9 +1,15 @@
-"""Keys are listed in docs/storage.md. A transaction's keys share one {hash tag}."""
+"""Keys are listed in docs/storage.md. A transaction's keys share one {hash tag}.
 
+Redis skips a transaction that a crash cut short in its append-only file, but can leave its
+beginning there and run that at a later start. So each commit begins and ends by counting itself.
+A partition whose two counts differ is torn: it reads as lost, and is rebuilt from the log.
+"""
+
+import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import groupby, product
+from itertools import batched, chain, groupby, product
 from typing import Any
 
 import redis
@@ -13,6 +19,8 @@ from hubbub_aggregator.store import Change, FencedError, Head, Place
 from hubbub_aggregator.store.connecting import connect
 from hubbub_sketches.errors import HubbubError
 from hubbub_sketches.wire import Slot
+
+logger = logging.getLogger(__name__)
 
 # A sentinel's error describes its whole client, and a pipeline's quotes counters.
 _DETAILS = re.compile(r"<redis.*?>(\)>)+ - |Command # .* of pipeline caused error: ", re.DOTALL)
@@ -56,21 +64,31 @@ class RedisStore:
         # Read first: a Redis that is out of memory refuses any write, but can still answer queries.
         return self.recall("log") or str(self._all([("setnx", key, log), ("get", key)])[1].decode())
 
+    def _count_commits(self, partition: int) -> tuple[Any, ...]:
+        return "hmget", self._key(partition, "commits"), ["begun", "ended"]
+
     def heads(self, partitions: Sequence[int]) -> list[Head]:
-        return list(
-            map(Head.from_json, self._all(("get", self._key(p, "head")) for p in partitions))
-        )
+        asked = ((("get", self._key(p, "head")), self._count_commits(p)) for p in partitions)
+        return [
+            Head.from_json(head if begun == ended else None)
+            for head, (begun, ended) in batched(self._all(chain(*asked)), 2, strict=True)
+        ]
 
     def commit(
         self, partition: int, expected: Head, head: Head, changes: Mapping[Slot, Change | None]
     ) -> None:
-        head_key = self._key(partition, "head")
+        head_key, commits = self._key(partition, "head"), self._key(partition, "commits")
         with self._reaching(), self._redis.pipeline(transaction=True) as pipeline:
             pipeline.watch(head_key)
-            if Head.from_json(pipeline.get(head_key)) != expected:
+            begun, ended = pipeline.hmget(commits, ["begun", "ended"])
+            torn = begun != ended
+            if Head.from_json(None if torn else pipeline.get(head_key)) != expected:
                 raise FencedError
             pipeline.multi()
-            pipeline.set(head_key, head.to_json())
+            if torn:
+                logger.warning("partition %d: Redis tore a commit; rebuilding it", partition)
+                pipeline.unlink(commits, *self._redis.scan_iter(self._key(partition, "*"), 1000))
+            pipeline.hincrby(commits, "begun")
             for slot, change in changes.items():
                 index = self._key(partition, "open", slot.fingerprint)
                 counts, ids = (self._key(partition, kind, *slot) for kind in ("counts", "ids"))
@@ -81,6 +99,8 @@ class RedisStore:
                     pipeline.ltrim(counts, 0, -1 - change.replaces)
                 pipeline.rpush(counts, change.counts).rpush(ids, change.ids)
                 pipeline.hset(index, slot.window, head.offset)
+            pipeline.set(head_key, head.to_json())
+            pipeline.hset(commits, "ended", 1 if torn else int(begun or 0) + 1)
             try:
                 pipeline.execute()
             except redis.WatchError:
@@ -90,10 +110,14 @@ class RedisStore:
         self, partitions: Sequence[int], fingerprints: Sequence[str]
     ) -> dict[Place, int]:
         pairs = list(product(partitions, fingerprints))
-        found = self._all(("hgetall", self._key(p, "open", name)) for p, name in pairs)
+        indexes = (("hgetall", self._key(p, "open", name)) for p, name in pairs)
+        replies = self._all([*indexes, *map(self._count_commits, partitions)])
+        found, counted = replies[: len(pairs)], zip(partitions, replies[len(pairs) :], strict=True)
+        torn = {partition for partition, (begun, ended) in counted if begun != ended}
         return {
             (partition, Slot(fingerprint, int(window))): int(offset)
             for (partition, fingerprint), windows in zip(pairs, found, strict=True)
+            if partition not in torn
             for window, offset in windows.items()
         }
 
