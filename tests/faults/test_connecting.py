@@ -15,6 +15,7 @@ from hubbub.errors import UnavailableError
 from hubbub.transports.topics import Cluster
 from hubbub_aggregator.log.kafka import KafkaLog
 from hubbub_aggregator.settings import ServiceSettings
+from hubbub_aggregator.store.connecting import connect
 from hubbub_aggregator.store.redis import RedisStore
 from hubbub_sketches.errors import HubbubError
 from tests.conftest import installed
@@ -66,6 +67,11 @@ def counts_through(broker, url, failover):
             succeeding(caught_up, UnavailableError)
 
         failover(count_more)
+        count_more()
+        for partition in pipeline.log.lanes.all:  # as a torn commit leaves it
+            key = f"{settings.namespace}:{{{partition}}}:commits"
+            with closing(connect(url)) as client:
+                client.hincrby(key, "begun")
         count_more()
         assert not pipeline.survey().incomplete
         assert pipeline.store.size() and pipeline.store.lease("one", 5)
