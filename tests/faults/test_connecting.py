@@ -68,10 +68,9 @@ def counts_through(broker, url, failover):
 
         failover(count_more)
         count_more()
-        for partition in pipeline.log.lanes.all:  # as a torn commit leaves it
-            key = f"{settings.namespace}:{{{partition}}}:commits"
-            with closing(connect(url)) as client:
-                client.hincrby(key, "begun")
+        with closing(connect(url)) as client:
+            for partition in pipeline.log.lanes.all:  # as a torn commit leaves it
+                client.hincrby(f"{settings.namespace}:{{{partition}}}:commits", "begun")
         count_more()
         assert not pipeline.survey().incomplete
         assert pipeline.store.size() and pipeline.store.lease("one", 5)
