@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from random import Random
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from hubbub.device import ledger, outbox
 from hubbub.device.engine import Engine
@@ -17,6 +17,9 @@ from hubbub.device.values import plain
 from hubbub.errors import UnavailableError
 from hubbub.urls import checked_url
 from hubbub_sketches.errors import InputError
+
+if TYPE_CHECKING:
+    from urllib.request import BaseHandler
 
 Shipped = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -61,14 +64,18 @@ class Client:
         strict: bool = False,
         background: bool = True,
         clock: Callable[[], float] | None = None,
+        transport: BaseHandler | None = None,
     ) -> None:
         """A `manifest` that `hubbub manifest` wrote is used in place of the service's.
 
         The device enrols in `metrics`, or in all, as far as the ceilings allow: `max_epsilon` a
         report, `daily_epsilon` a UTC day and `lifetime_epsilon` ever. `enabled` defaults to true
         unless DO_NOT_TRACK is set. Without `background` there is no thread, and the app calls
-        `tick`. `strict` raises what would be counted in `problems`, for tests.
+        `tick`. `strict` raises what would be counted in `problems`, for tests. `transport` is a
+        urllib handler that makes the requests in place of the usual ones.
         """
+        if transport is not None and not hasattr(transport, "add_parent"):
+            raise InputError("transport= takes a urllib.request.BaseHandler")
         self.problems = Problems()
         self._strict, self._clock = strict, clock or time.time
         self._ceilings = Ceilings.checked(
@@ -82,6 +89,7 @@ class Client:
             None if manifest is None else read_shipped(manifest),
             self._clock,
             self.problems,
+            transport,
         )
         self._recorder, self._samples = self._engine.recorder, self._engine.recorder.current
         if enabled is None:

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from email.utils import formatdate
 from pathlib import Path
+from urllib.request import BaseHandler, Request, urlopen
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from hubbub import Client
 from hubbub.device import schedule
 from hubbub.transports.endpoint import Endpoint
 from hubbub_sketches.durations import DAY
+from hubbub_sketches.errors import InputError
 from tests.conftest import installed
 from tests.devices import HOUR, NOWHERE, Clock, device, windows_of
 from tests.relay import Relay
@@ -54,6 +56,38 @@ def test_a_first_run_delivers_on_flush(relay, tmp_path, monkeypatch):
     assert [report["metric"] for report in shown["reports"]] == list(METRICS)
     assert all(bytes.fromhex(report["payload"]) in relay.uploads[0] for report in shown["reports"])
     assert "Epsilon spent in all: 16" in hubbub("history", "--url", relay.url).stdout
+
+
+@pytest.mark.parametrize("asked", [True, False])
+def test_uploads_are_logged_only_when_asked(relay, tmp_path, monkeypatch, caplog, asked):
+    monkeypatch.setenv("HUBBUB_LOG_UPLOADS", str(int(asked)))
+    with device(relay.url, tmp_path / "device", Clock()) as client:
+        client.record("words", "secret")
+        assert client.flush(60)
+    logged = [record.getMessage() for record in caplog.records if record.name == "hubbub.client"]
+    (upload,) = relay.uploads
+    assert logged == [f"Hubbub: sending to {relay.url}: {upload.hex()}"] * asked
+
+
+def test_an_apps_own_transport_carries_every_request_and_may_fail(relay, tmp_path):
+    class Detour(BaseHandler):
+        def default_open(self, request):
+            if request.data:
+                tried.append(request.data)
+                if len(tried) == 1:
+                    raise OSError("no signal")
+            return urlopen(Request(relay.url + request.selector, request.data, request.headers))
+
+    tried, clock = [], Clock()
+    with device(NOWHERE, tmp_path / "device", clock, transport=Detour()) as client:
+        client.record("fruit", "a")
+        assert not client.flush(60)
+        clock.now += HOUR
+        client.tick()
+    assert tried == relay.uploads * 2
+    answer_with(relay.url, "fruit/histogram", 1, **{"from": "-7d"})
+    with pytest.raises(InputError, match="BaseHandler"):
+        Client(NOWHERE, tmp_path / "other", transport=print)
 
 
 def test_the_thread_sends_after_the_window_and_recording_causes_no_traffic(relay, tmp_path):

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from hubbub.device import ledger, offers, outbox, pending
 from hubbub.device.folder import PATIENCE, Folder, Sql, seconds_until
@@ -20,6 +21,9 @@ from hubbub.errors import HubbubError, StateError, UnavailableError
 
 Ripeness = Callable[[Due], bool]  # whether a window is to be reported now
 
+if TYPE_CHECKING:
+    from urllib.request import BaseHandler
+
 _AWAKE = (0.0, 0.0)
 
 
@@ -33,13 +37,14 @@ class Engine:
         shipped: bytes | None,
         clock: Callable[[], float],
         problems: Problems,
+        transport: BaseHandler | None,
     ) -> None:
         self.folder, self._ceilings, self._labels = folder, ceilings, labels
         self._clock, self._problems = clock, problems
         self.recorder, self.schedule = Recorder(), Schedule(clock())
         self.membership = Membership(url, folder, ceilings, shipped, self.recorder, self.schedule)
         self.overspent: dict[str, str] = {}
-        self._uplink = Uplink(url, folder, clock)
+        self._uplink = Uplink(url, folder, clock, transport)
         self._turn = threading.Lock()  # for one exchange with the service at a time
         self._rest = _AWAKE  # between these times, nothing can be due
 

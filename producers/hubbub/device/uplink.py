@@ -1,5 +1,6 @@
 """The device's calls to the service, under one backoff that all its processes share."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -13,14 +14,18 @@ from hubbub.device.problems import logger, one_line
 from hubbub.errors import RefusedError, UnavailableError
 
 if TYPE_CHECKING:
+    from urllib.request import BaseHandler
+
     from hubbub.transports.http import HttpTransport
 
 _SECONDS_A_CALL, _MANIFEST_BYTES = 10, 64 << 20
 
 
 class Uplink:
-    def __init__(self, url: str, folder: Folder, clock: Callable[[], float]) -> None:
-        self._url, self._folder, self._clock = url, folder, clock
+    def __init__(
+        self, url: str, folder: Folder, clock: Callable[[], float], transport: BaseHandler | None
+    ) -> None:
+        self._url, self._folder, self._clock, self._transport = url, folder, clock, transport
 
     @cached_property
     def _service(self) -> HttpTransport:
@@ -28,7 +33,9 @@ class Uplink:
             from hubbub.transports.http import HttpTransport
 
             import_module("encodings.idna")  # or the first connection would, with a fork unguarded
-            return HttpTransport(self._url, _SECONDS_A_CALL, most_bytes=_MANIFEST_BYTES)
+            return HttpTransport(
+                self._url, _SECONDS_A_CALL, most_bytes=_MANIFEST_BYTES, transport=self._transport
+            )
 
     def begin(self, sql: Sql) -> None:
         """A failure until it ends well: the process may die first, and others are to keep off."""
@@ -73,8 +80,11 @@ class Uplink:
         from hubbub_sketches.wire import Slot, Upload
 
         entries = {Slot(fingerprint, start): payload for fingerprint, start, payload in reports}
+        upload = Upload(upload_id, entries)
+        if os.environ.get("HUBBUB_LOG_UPLOADS") == "1":
+            logger.warning("Hubbub: sending to %s: %s", service.url, upload.to_bytes().hex())
         try:
-            refusals = service.deliver(Upload(upload_id, entries))
+            refusals = service.deliver(upload)
         except RefusedError as error:
             if error.status < 400:  # a captive portal, or a service that has moved
                 raise UnavailableError(str(error)) from error

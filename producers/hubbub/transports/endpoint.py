@@ -13,6 +13,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 from urllib.request import (
+    BaseHandler,
     HTTPHandler,
     HTTPSHandler,
     OpenerDirector,
@@ -41,13 +42,13 @@ def _verifying(*_certificates: str | None) -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
-def _opener(url: str) -> OpenerDirector:
+def _opener(url: str, transport: BaseHandler | None) -> OpenerDirector:
     """It follows no redirect: urllib would turn a POST into a GET, and pass the token on."""
     opener, handlers = OpenerDirector(), [ProxyHandler(), HTTPHandler(), UnknownHandler()]
     if urlsplit(url).scheme == "https":
         paths = ssl.get_default_verify_paths()
         handlers.append(HTTPSHandler(context=_verifying(paths.cafile, paths.capath)))
-    for handler in handlers:
+    for handler in [transport, *handlers] if transport else handlers:  # the first has precedence
         opener.add_handler(handler)
     return opener
 
@@ -56,14 +57,19 @@ class Endpoint:
     """Verifies TLS, and honours the proxy variables of the environment."""
 
     def __init__(
-        self, url: str, timeout: float = 30, token: str | None = None, most_bytes: int = 512 << 20
+        self,
+        url: str,
+        timeout: float = 30,
+        token: str | None = None,
+        most_bytes: int = 512 << 20,
+        transport: BaseHandler | None = None,
     ) -> None:
         self.url, self._timeout, self._most_bytes = checked_url(url), timeout, most_bytes
         self.server_time: float | None = None  # of the last reply
         if token and not (token.isascii() and token.isprintable()):
             raise InputError("a token is made of printable ASCII characters")
         self._authorization = {"Authorization": f"Bearer {token}"} if token else {}
-        self._opener = _opener(self.url)
+        self._opener = _opener(self.url, transport)
 
     def request(
         self,
