@@ -193,6 +193,9 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
     # The listener runs on the client's I/O thread, inside `poll`, and must not block.
     def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
         self.assignment, self._joining = [], True
+        # kafka-python forgets a join that new partitions began, if it ends between two polls,
+        # and then stays out of the group for good. No public call marks a join as due.
+        self._consumer._coordinator.request_rejoin()
 
     def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
         for place in assigned:
