@@ -132,6 +132,12 @@ class Deployment(ExitStack):
             self.settings = ServiceSettings(data=folder / "data")
             self.options = [f"--data={self.settings.data}"]
         self.callback(self.stop)
+        self.push(self._attach_logs)
+
+    def _attach_logs(self, _, error, __):
+        """So that a failure can be understood where the folder does not outlive the run."""
+        for node in self.nodes if error else ():
+            error.add_note(f"{node.name} last logged:\n{node.output()[-1000:]}")
 
     def define(self, metrics):
         """For the processes that start from now on."""
