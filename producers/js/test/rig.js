@@ -1,12 +1,14 @@
 /** A device on a clock of its own, and a listener that keeps what the device sends. */
 
 import assert from "node:assert/strict";
+import { createCipheriv } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
+import { beforeEach } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fingerprintOf } from "../dist/fingerprint.js";
 import { Client } from "../dist/node/index.js";
@@ -17,6 +19,16 @@ export const MIDNIGHT = 20_000 * DAY;
 export const [A, B, C, OTHER, NULL] = [0, 1, 2, 3, 4];
 
 delete process.env.DO_NOT_TRACK;
+
+// Every test draws from one fixed stream of coins.
+beforeEach(() => {
+  const coins = createCipheriv("aes-128-ctr", Buffer.alloc(16), Buffer.alloc(16));
+  crypto.getRandomValues = (array) => {
+    const bytes = new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+    bytes.set(coins.update(Buffer.alloc(bytes.length)));
+    return array;
+  };
+});
 
 const TEMPLATES = vectors("reports").map((vector) => vector.manifest);
 
