@@ -67,6 +67,8 @@ def restart_broker(run):
     broker.stop(run.chance.choice([signal.SIGKILL, signal.SIGTERM]))
     broker.start()
     run.settle()
+    with broker.admin() as admin:  # gives its partitions back, as Kafka does within five minutes
+        admin.elect_leaders(0, raise_errors=False)
 
 
 def cut_append_only_file(run):

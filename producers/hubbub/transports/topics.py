@@ -114,6 +114,8 @@ class Cluster:
         return self.connect(
             KafkaConsumer,
             enable_auto_commit=False,
+            # kafka-python asks a partition's former leader for offsets until its metadata expires.
+            metadata_max_age_ms=2000,
             allow_auto_create_topics=False,
             metrics_enabled=False,
             **settings,
