@@ -29,13 +29,7 @@ def test_a_join_that_new_partitions_began_may_end_between_two_polls(clustered):
             eventually(shared_out)
             led, followed = leader.assignment, follower.assignment
             admin.create_partitions({f"{clustered.namespace}.reports": clustered.partitions + 1})
-
-            def rejoins():
-                leader._consumer.topics()  # renews its metadata now
-                leader.poll(0.01)
-                return leader.assignment is not led
-
-            eventually(rejoins)
+            eventually(lambda: leader.poll(0.01) or leader.assignment is not led)
             eventually(lambda: follower.assignment and follower.assignment is not followed)
             eventually(shared_out)
 
